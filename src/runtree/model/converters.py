@@ -1,0 +1,190 @@
+"""How each known type becomes plainer data, without running any of the program's code.
+
+Types are named, not imported, and their own methods are called unbound, so that neither an
+unused library is loaded nor a subclass's override is run.
+"""
+
+import gc
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from types import MemberDescriptorType
+from typing import Any
+
+from runtree.model import limits
+from runtree.model.providers import langchain
+from runtree.model.reading import attributes_of, placeholder, qualified_name
+
+type Converter = Callable[[Any], object]
+
+_registered: dict[type, Converter] = {}
+_resolved: dict[type, Converter] = {}
+
+
+def register_serializer[T](cls: type[T], serializer: Callable[[T], object]) -> None:
+    """Record instances of `cls` and its subclasses as whatever `serializer` returns for them."""
+    if not isinstance(cls, type):
+        raise TypeError(f"register_serializer needs a class first, not {cls!r}; pass type(value)")
+    if not callable(serializer):
+        raise TypeError(f"serializer must be a function of one {cls.__name__}, not {serializer!r}")
+    _registered[cls] = serializer
+    _resolved.clear()
+
+
+def converter_for(cls: type) -> Converter:
+    converter = _resolved.get(cls)
+    if converter is None:
+        if len(_resolved) > 4096:  # some programs make a class per request
+            _resolved.clear()
+        converter = _resolved[cls] = _resolve(cls)
+    return converter
+
+
+def _resolve(cls: type) -> Converter:
+    bases = cls.__mro__
+    for base in bases:
+        if base in _registered:
+            return _registered[base]
+    members = {name: value for base in reversed(bases) for name, value in vars(base).items()}
+    names = [qualified_name(base) for base in bases]
+    if "enum.Enum" in names:
+        return lambda member: attributes_of(member)["_value_"]
+    if tuple in bases and type(members.get("_fields")) is tuple:
+        return lambda row: dict(zip(members["_fields"], tuple.__iter__(row), strict=True))
+    for base, name in zip(bases, names, strict=True):
+        if name in langchain.CONVERTERS:
+            return langchain.CONVERTERS[name]
+        if name in _BY_BASE:
+            return _BY_BASE[name](base)
+        if name in ("pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"):
+            return _pydantic_reader(members)
+    fields = _declared_fields(members)
+    return placeholder if fields is None else _field_reader(fields, members)
+
+
+def _declared_fields(members: dict[str, Any]) -> dict[str, bool] | None:
+    """A record class's field names, each with whether its author lets it be shown."""
+    if "__dataclass_fields__" in members:
+        fields = members["__dataclass_fields__"].values()
+        return {field.name: field.repr for field in fields if field._field_type.name == "_FIELD"}
+    if "__attrs_attrs__" in members:
+        return {field.name: field.repr is not False for field in members["__attrs_attrs__"]}
+    if type(members.get("__struct_fields__")) is tuple:
+        return dict.fromkeys(members["__struct_fields__"], True)
+    return None
+
+
+def _field_reader(fields: dict[str, bool], members: dict[str, Any]) -> Converter:
+    slots = {name: members[name] for name in fields if type(members.get(name)) is MemberDescriptorType}
+
+    def read(value: object) -> dict[str, object]:
+        stored = dict(attributes_of(value)) if len(slots) < len(fields) else {}
+        for name, slot in slots.items():
+            with suppress(AttributeError):
+                stored[name] = slot.__get__(value)
+        return {
+            name: stored[name] if shown else placeholder(stored[name])
+            for name, shown in fields.items()
+            if name in stored
+        }
+
+    return read
+
+
+def _pydantic_reader(members: dict[str, Any]) -> Converter:
+    declared = members.get("__pydantic_fields__", {})
+    hidden = [name for name, field in declared.items() if field.exclude or not field.repr]
+    extra = members.get("__pydantic_extra__")
+
+    def read(model: object) -> object:
+        stored = dict(attributes_of(model))
+        if members.get("__pydantic_root_model__"):
+            return stored["root"]
+        if type(extra) is MemberDescriptorType:
+            stored |= extra.__get__(model) or {}
+        return stored | {name: placeholder(stored[name]) for name in hidden if name in stored}
+
+    return read
+
+
+def _items(base: Any) -> Converter:
+    return lambda collection: list(islice(base.__iter__(collection), limits.ITEMS))
+
+
+def _sorted_items(base: Any) -> Converter:
+    def read(collection: object) -> list[Any]:
+        items = list(islice(base.__iter__(collection), limits.ITEMS))
+        kinds = set(map(type, items))
+        return sorted(items) if kinds <= {int, float} or kinds == {str} else items
+
+    return read
+
+
+def _size(base: Any) -> Converter:
+    return lambda data: f"<{base.__name__}: {base.__len__(data)} bytes>"
+
+
+def _method(name: str) -> Callable[[Any], Converter]:
+    return lambda base: getattr(base, name)
+
+
+def _attribute(name: str) -> Callable[[Any], Converter]:
+    return lambda base: lambda value: attributes_of(value)[name]
+
+
+def _chain_map(chain: object) -> dict[Any, Any]:
+    merged: dict[Any, Any] = {}
+    for layer in reversed(attributes_of(chain)["maps"]):
+        merged |= layer if type(layer) is dict else converter_for(type(layer))(layer)  # type: ignore[call-overload]
+    return merged
+
+
+def _exception(error: BaseException) -> dict[str, object]:
+    arguments = BaseException.args.__get__(error)  # type: ignore[attr-defined]
+    return {"type": type(error).__name__, "message": arguments[0] if len(arguments) == 1 else arguments}
+
+
+_BY_BASE: dict[str, Callable[[Any], Converter]] = {
+    "builtins.str": _method("__str__"),
+    "builtins.int": _method("__int__"),
+    "builtins.float": _method("__float__"),
+    "builtins.dict": lambda base: lambda mapping: dict(base.items(mapping)),
+    "builtins.frozendict": lambda base: lambda mapping: dict(base.items(mapping)),
+    "builtins.list": _items,
+    "builtins.tuple": _items,
+    "builtins.set": _sorted_items,
+    "builtins.frozenset": _sorted_items,
+    "builtins.bytes": _size,
+    "builtins.bytearray": _size,
+    "builtins.complex": _method("__repr__"),
+    "builtins.range": _method("__repr__"),
+    "builtins.type": lambda base: lambda cls: f"<class {qualified_name(cls)}>",
+    "builtins.BaseException": lambda base: _exception,
+    # A proxy's own methods would call those of the mapping behind it.
+    "builtins.mappingproxy": lambda base: lambda proxy: gc.get_referents(proxy)[0],
+    "collections.OrderedDict": lambda base: lambda mapping: dict(base.items(mapping)),
+    "collections.ChainMap": lambda base: _chain_map,
+    "collections.UserDict": _attribute("data"),
+    "collections.UserList": _attribute("data"),
+    "collections.UserString": _attribute("data"),
+    "collections.deque": _items,
+    "array.array": _items,
+    "types.SimpleNamespace": lambda base: attributes_of,
+    "datetime.datetime": _method("isoformat"),
+    "datetime.date": _method("isoformat"),
+    "datetime.time": _method("isoformat"),
+    "datetime.timedelta": _method("__str__"),
+    "datetime.timezone": _method("__str__"),
+    "zoneinfo.ZoneInfo": _method("__str__"),
+    "decimal.Decimal": _method("__str__"),
+    "fractions.Fraction": _method("__str__"),
+    "uuid.UUID": _method("__str__"),
+    "pathlib.PurePath": _method("__str__"),
+    "re.Pattern": lambda base: base.pattern.__get__,
+    "numpy.generic": _method("item"),
+    **{
+        f"ipaddress.IPv{version}{kind}": _method("__str__")
+        for version in (4, 6)
+        for kind in ("Address", "Network", "Interface")
+    },
+}

@@ -1,0 +1,96 @@
+"""What an exception means for a run: its status, and the error that it records."""
+
+import os
+from types import TracebackType
+from typing import Literal
+lazy import traceback
+
+from runtree.model import limits
+from runtree.model.fields import Fields
+from runtree.model.reading import placeholder, qualified_name
+
+type Status = Literal["running", "ok", "error", "cancelled", "interrupted"]
+type Fingerprint = tuple[int, int, int]
+
+# Exceptions that steer a program and are no failure. They are named so that none has to be imported.
+_CONTROL_FLOW: dict[str, Status] = {
+    "builtins.GeneratorExit": "cancelled",
+    "builtins.KeyboardInterrupt": "cancelled",
+    "asyncio.exceptions.CancelledError": "cancelled",
+    "trio.Cancelled": "cancelled",
+    "langgraph.errors.GraphInterrupt": "interrupted",
+    "langgraph.errors.GraphDrained": "cancelled",
+    "langgraph.errors.GraphBubbleUp": "ok",
+}
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_MOST_LINKED = 8
+
+
+def status_of(error: BaseException) -> Status:
+    if isinstance(error, SystemExit):
+        return "ok" if error.code in (None, 0) else "error"
+    if isinstance(error, BaseExceptionGroup):
+        statuses = set(map(status_of, error.exceptions))
+        return statuses.pop() if len(statuses) == 1 else "error" if "error" in statuses else "cancelled"
+    for base in type(error).__mro__:
+        if status := _CONTROL_FLOW.get(qualified_name(base)):
+            return status
+    return "error"
+
+
+def describe(error: BaseException, *, origin: bool) -> Fields:
+    try:
+        text = "".join(_traceback_lines(error, set()))
+    except RecursionError:
+        text = "<no room on the stack to read the traceback>"
+    return Fields(type=type(error).__name__, message=_message(error), traceback=text, origin=origin)
+
+
+def fingerprints(error: BaseException) -> list[Fingerprint]:
+    """Recognise an exception, or a group's members, without keeping them and their frames alive."""
+    if isinstance(error, BaseExceptionGroup):
+        return [mark for member in error.exceptions for mark in fingerprints(member)]
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        entry = entry.tb_next
+    return [(id(error), id(entry.tb_frame.f_code), entry.tb_lasti) if entry else (id(error), 0, 0)]
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return placeholder(error)
+
+
+def _traceback_lines(error: BaseException, seen: set[int]) -> list[str]:
+    """Python's layout, less runtree's own frames.
+
+    `traceback.format_exception` parses every line for its carets, and calls `dir()` on the
+    program's objects for its hints.
+    """
+    seen.add(id(error))
+    lines = []
+    earlier = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    if earlier is not None and id(earlier) not in seen and len(seen) < _MOST_LINKED:
+        link = "That caused" if error.__cause__ is not None else "Handling that raised"
+        lines += [*_traceback_lines(earlier, seen), f"\n{link}:\n\n"]
+    lines += ["Traceback (most recent call last):\n", *_frame_lines(error.__traceback__)]
+    lines.append(f"{qualified_name(type(error)).removeprefix('builtins.')}: {_message(error)}\n")
+    notes = vars(error).get("__notes__")
+    lines += [f"{note}\n" for note in (notes if type(notes) is list else ()) if type(note) is str]
+    for member in error.exceptions if isinstance(error, BaseExceptionGroup) else ():
+        if len(seen) < _MOST_LINKED:
+            lines += ["\nIn that group:\n\n", *_traceback_lines(member, seen)]
+    return lines
+
+
+def _frame_lines(entry: TracebackType | None) -> list[str]:
+    places = [
+        (frame.f_code.co_filename, line, frame.f_code.co_name, None)
+        for frame, line in traceback.walk_tb(entry)
+        if not frame.f_code.co_filename.startswith(_PACKAGE)
+    ]
+    left_out = len(places) - limits.TRACEBACK_FRAMES
+    mark = [f"  <cut: {left_out} outer frames>\n"] if left_out > 0 else []
+    return mark + traceback.format_list(places[-limits.TRACEBACK_FRAMES :])

@@ -1,0 +1,105 @@
+"""runtree's one shape for chat messages, whichever library made them."""
+
+from typing import Any
+
+from runtree.model.fields import Fields, Json, Message
+
+ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"} | {
+    role: role for role in ("system", "user", "assistant", "tool")
+}
+
+
+def message(role: str, content: object, **optional: Any) -> Message:
+    """Build a message from text or a list of content blocks, leaving out empty optional keys."""
+    built = Message(role=ROLES.get(role, role), content=content)
+    parts = optional.pop("parts", None) or []
+    if type(content) is not str:
+        built["content"], content_parts = _split_content(content)
+        parts = [*parts, *content_parts]
+    if parts:
+        built["parts"] = parts
+    for key, value in optional.items():
+        if value is not None and not (type(value) in (list, dict, str) and not value):
+            built[key] = value
+    return built
+
+
+def to_message(data: Json, role: str = "assistant") -> Message | None:
+    """Read text, or a dict with a message's keys, as a message."""
+    if type(data) is Message:
+        return data
+    if type(data) is str:
+        return Message(role=role, content=data)
+    if not isinstance(data, dict) or not _MESSAGE_KEYS.intersection(data) or "choices" in data:
+        return None
+    optional = {key: value for key, value in data.items() if key not in ("role", "content")}
+    if type(optional.get("parts", [])) is not list or type(data.get("role", role)) is not str:
+        return None
+    if type(calls := optional.get("tool_calls")) is list:
+        optional["tool_calls"] = [_tool_call(call) for call in calls if isinstance(call, dict)]
+    return message(data.get("role", role), data.get("content"), **optional)
+
+
+def to_messages(value: object) -> list[Message]:
+    """Read a chat model's input: text, `{"messages": ...}`, or messages and (role, text) pairs."""
+    if isinstance(value, dict) and "messages" in value:
+        value = value["messages"]
+    items: Any = value if isinstance(value, list | tuple) else [value]
+    messages = []
+    for item in items:
+        is_pair = isinstance(item, list | tuple) and len(item) == 2 and type(item[0]) is str
+        read = message(*item) if is_pair else to_message(item, "user")
+        if read is None:
+            raise TypeError(
+                f"a chat model cannot read a {type(item).__name__} as a message; "
+                "pass text, (role, text) pairs, or dicts with a role and content"
+            )
+        messages.append(read)
+    return messages
+
+
+_MESSAGE_KEYS = frozenset({"content", "tool_calls", "usage", "parts"})
+_TOOL_CALL_BLOCKS = frozenset(
+    {"tool_use", "tool_call", "tool_call_chunk", "function_call", "input_json_delta"}
+)
+
+
+def _tool_call(call: dict[str, Any]) -> Fields:
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    arguments = function.get("arguments", function.get("args"))
+    read = Fields(id=call.get("id"), name=function.get("name"), arguments=arguments)
+    if call.get("index") is not None:
+        read["index"] = call["index"]
+    return read
+
+
+def _split_content(content: object) -> tuple[str, list[object]]:
+    """Text, and the reasoning and media beside it."""
+    texts: list[str] = []
+    parts: list[object] = []
+    blocks: Any = content if type(content) is list else [] if content is None else [content]
+    for block in blocks:
+        kind = block.get("type") if type(block) is dict else None
+        if issubclass(type(block), str):
+            texts.append(block)
+        elif type(kind) is not str:
+            parts.append(block)
+        elif kind in ("text", "input_text", "output_text") and type(block.get("text")) is str:
+            texts.append(block["text"])
+        elif kind in ("reasoning", "thinking"):
+            if reasoning := _reasoning_text(block):
+                parts.append(reasoning_part(reasoning))
+        elif kind not in _TOOL_CALL_BLOCKS:  # these repeat the message's tool calls
+            parts.append(Fields(block))
+    return "".join(texts), parts
+
+
+def reasoning_part(text: str) -> Fields:
+    return Fields(type="reasoning", content=text)
+
+
+def _reasoning_text(block: dict[str, Any]) -> str:
+    summary = block["summary"] if type(block.get("summary")) is list else []
+    texts = [block.get(key) for key in ("reasoning", "thinking", "content", "text")]
+    texts += [item.get("text") for item in summary if type(item) is dict]
+    return "".join(text for text in texts if type(text) is str)

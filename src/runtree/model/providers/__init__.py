@@ -1,0 +1,1 @@
+"""Converters from each library's objects to runtree's shapes. None imports its library."""

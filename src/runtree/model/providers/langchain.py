@@ -1,0 +1,75 @@
+"""LangChain's messages, documents and prompt values."""
+
+from collections.abc import Callable
+from typing import Any
+
+from runtree.model.fields import Fields, Message
+from runtree.model.messages import message, reasoning_part
+from runtree.model.reading import attributes_of, placeholder
+from runtree.model.usage import to_usage
+
+_CHUNK_ROLES = {
+    f"{name}MessageChunk": name.lower() for name in ("AI", "Human", "System", "Tool", "Function", "Chat")
+}
+
+
+def read_message(source: object) -> Message:
+    fields = attributes_of(source)
+    kind, extra, response = fields["type"], fields["additional_kwargs"], fields["response_metadata"]
+    optional: dict[str, Any] = {}
+    if calls := _tool_calls(fields):
+        optional["tool_calls"] = calls
+    if usage := fields.get("usage_metadata"):
+        optional["usage"] = to_usage(usage)
+    if extra and type(reasoning := extra.get("reasoning_content")) is str and reasoning:
+        optional["parts"] = [reasoning_part(reasoning)]
+    if response:
+        optional["finish_reason"] = response.get("finish_reason") or response.get("stop_reason")
+    if fields.get("name"):
+        optional["name"] = fields["name"]
+    if "tool_call_id" in fields:
+        optional |= {"tool_call_id": fields["tool_call_id"], "artifact": fields.get("artifact")}
+        if fields.get("status") == "error":
+            optional["status"] = "error"
+    # LangChain makes up an id for every message; only a provider's or the program's own says anything.
+    if kind not in _CHUNK_ROLES and not (fields.get("id") or "lc_").startswith("lc_"):
+        optional["id"] = fields["id"]
+    return message(fields.get("role") or _CHUNK_ROLES.get(kind, kind), fields["content"], **optional)
+
+
+def _tool_calls(fields: dict[str, Any]) -> list[Fields]:
+    if fragments := fields.get("tool_call_chunks"):
+        return [
+            Fields(
+                id=part.get("id"),
+                name=part.get("name"),
+                arguments=part.get("args") or "",
+                index=part.get("index"),
+            )
+            for part in fragments
+        ]
+    if not (fields.get("tool_calls") or fields.get("invalid_tool_calls")):
+        return []
+    calls = [*fields["tool_calls"], *fields["invalid_tool_calls"]]
+    return [Fields(id=call.get("id"), name=call.get("name"), arguments=call.get("args")) for call in calls]
+
+
+def _document(source: object) -> Fields:
+    fields = attributes_of(source)
+    document = Fields(page_content=fields["page_content"], metadata=fields["metadata"])
+    if fields.get("id") is not None:
+        document["id"] = fields["id"]
+    return document
+
+
+CONVERTERS: dict[str, Callable[[Any], object]] = {
+    "langchain_core.messages.base.BaseMessage": read_message,
+    "langchain_core.documents.base.Document": _document,
+    "langchain_core.prompt_values.ChatPromptValue": lambda value: Fields(
+        messages=attributes_of(value)["messages"]
+    ),
+    "langchain_core.prompt_values.StringPromptValue": lambda value: attributes_of(value)["text"],
+    # A runnable's fields are its whole configuration and clients, which is no part of a call's data.
+    "langchain_core.runnables.base.Runnable": placeholder,
+    "langgraph.types.Send": lambda send: {"node": send.node, "arg": send.arg},
+}

@@ -1,0 +1,170 @@
+"""The data behind a run. `Run` and `Record` are masked views of it."""
+
+import itertools
+import threading
+from typing import TYPE_CHECKING, Literal, get_args
+
+from runtree.model import errors, ids, limits
+from runtree.model.fields import DICT_TYPES, Json, Message
+from runtree.model.forks import after_fork
+from runtree.model.joining import join
+from runtree.model.messages import to_message
+from runtree.model.redaction import DEFAULT_REDACTOR, Redactor
+from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
+from runtree.model.usage import Totals, Usage
+
+if TYPE_CHECKING:
+    from runtree.model.run import Run
+
+type RunType = Literal["chain", "llm", "chat_model", "tool", "prompt", "parser", "retriever", "embedding"]
+type Event = tuple[str, int, Snapshot | None]
+
+RUN_TYPES: tuple[RunType, ...] = get_args(RunType.__value__)
+MODEL_TYPES = frozenset({"llm", "chat_model", "embedding"})
+STREAMING_TYPES = frozenset({"chain", "llm", "chat_model", "parser"})
+
+_REMEMBERED_FAILURES = 4096
+
+# Re-entrant, as every lock here is: the garbage collector can end a generator's run at any point.
+_usage_lock = threading.RLock()
+
+
+@after_fork
+def _replace_lock() -> None:
+    global _usage_lock
+    _usage_lock = threading.RLock()
+
+
+class Payload:
+    """A run's input or output. A value that is no dict is shown under `key`."""
+
+    __slots__ = ("key", "snapshot")
+
+    def __init__(self, value: Snapshot, key: str) -> None:
+        self.snapshot = value
+        self.key = None if type(value.data) in DICT_TYPES else key
+
+    def wrap(self, data: Json) -> dict[str, Json]:
+        wrapped: dict[str, Json] = data if self.key is None else {self.key: data}
+        return wrapped
+
+
+class Trace:
+    """What the runs of one trace share in this process."""
+
+    __slots__ = ("failures", "id", "orders")
+
+    def __init__(self, trace_id: str) -> None:
+        self.id = trace_id
+        self.orders = itertools.count(1)
+        self.failures: dict[errors.Fingerprint, int] = {}
+
+
+class RunState:
+    # Most runs never set these, so they cost nothing until one does.
+    status: errors.Status = "running"
+    end_us: int | None = None
+    first_chunk_us: int | None = None
+    inputs: Payload | None = None
+    outputs: Payload | None = None
+    error: Snapshot | None = None
+    tags: tuple[str, ...] = ()
+    metadata: Snapshot = NO_FIELDS
+    usage: Usage | None = None
+    usage_below: Totals | None = None
+    model: str | None = None
+    project: str | None = None
+    reference_example_id: str | None = None
+    redactor: Redactor = DEFAULT_REDACTOR
+    events: tuple[Event, ...] = ()
+    event_bytes = 0
+    events_cut = 0
+    outermost_for: frozenset[int] = frozenset()  # ids of the handlers that did not hear the parent
+    _dotted_order: str | None = None
+
+    def __init__(self, parent: RunState | None, name: str, run_type: RunType, run_id: str | None) -> None:
+        start_us = ids.now_us()
+        if parent is not None and start_us <= parent.start_us:  # the clock was set back
+            start_us = parent.start_us + 1
+        self.start_us: int = start_us
+        self.id = run_id or ids.new_id(start_us)
+        self.parent = parent
+        self.name = name
+        self.run_type = run_type
+        self.trace: Trace = Trace(self.id) if parent is None else parent.trace
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        self.order = self.child_order = next(self.trace.orders)
+        self.children: dict[int, Run] = {}
+        if parent is not None and parent.child_order < self.order:
+            parent.child_order = self.order
+
+    def copy(self) -> RunState:
+        copy = object.__new__(RunState)
+        copy.__dict__ = self.__dict__.copy()
+        return copy
+
+    def finish(self, status: errors.Status) -> None:
+        self.end_us = max(ids.now_us(), self.start_us)
+        self.status = status
+        if self.parent is not None and self.parent.child_order < self.child_order:
+            self.parent.child_order = self.child_order
+
+    def set_output(self, value: Snapshot) -> None:
+        is_reply = self.run_type == "chat_model" and type(value.data) is not Message
+        if is_reply and (reply := to_message(value.data)) is not None:
+            value = snapshot(join([reply]))
+        is_documents = self.run_type == "retriever" and type(value.data) is list
+        self.outputs = Payload(value, "documents" if is_documents else "output")
+
+    def set_error(self, error: BaseException) -> None:
+        """The error began here unless another run failed with it while this one was open."""
+        failures, marks = self.trace.failures, errors.fingerprints(error)
+        origin = any(failures.get(mark, -1) < self.start_us for mark in marks)
+        if len(failures) > _REMEMBERED_FAILURES:
+            self.trace.failures = failures = dict(list(failures.items())[-_REMEMBERED_FAILURES // 2 :])
+        failures.update(dict.fromkeys(marks, max(ids.now_us(), self.start_us)))
+        self.error = snapshot(errors.describe(error, origin=origin))
+
+    def add_event(self, event: Event) -> None:
+        size = len(event[0]) + (event[2].size if event[2] else 0)
+        if len(self.events) >= limits.EVENTS or self.event_bytes + size > limits.EVENT_BYTES:
+            self.events_cut += 1
+        else:
+            self.event_bytes += size
+            self.events += (event,)
+
+    def set_usage(self, usage: Usage) -> None:
+        """Keep every ancestor's total right as it goes, since finished children may not be kept."""
+        with _usage_lock:
+            replaced, self.usage = self.usage, usage
+            ancestor = self.parent if self.usage_below is None else None
+            while ancestor is not None:
+                first_below = ancestor.usage_below is None
+                totals = ancestor.usage_below = ancestor.usage_below or Totals()
+                totals.add(usage)
+                if not first_below:
+                    totals.add(replaced, -1)
+                elif ancestor.usage is not None:  # until now it stood for this branch in the runs above
+                    replaced = ancestor.usage
+                ancestor = ancestor.parent
+
+    def total_usage(self) -> Usage | None:
+        with _usage_lock:
+            return self.usage if self.usage_below is None else self.usage_below.result()
+
+    def dotted_order(self) -> str:
+        if self._dotted_order is None:
+            segments = []
+            state: RunState | None = self
+            while state is not None:
+                segments.append(state._dotted_order or ids.dotted_segment(state.start_us, state.id))
+                state = None if state._dotted_order else state.parent
+            self._dotted_order = ".".join(reversed(segments))
+        return self._dotted_order
+
+    def descends_from(self, other: RunState) -> bool:
+        """Whether `other` is a proper ancestor."""
+        state = self.parent
+        while state is not None and state.depth > other.depth:
+            state = state.parent
+        return state is other

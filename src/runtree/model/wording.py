@@ -1,0 +1,81 @@
+"""How runs' values read in a terminal or a page."""
+
+import unicodedata
+from collections.abc import Iterator
+lazy import json
+
+from runtree.model.fields import Json
+from runtree.model.usage import Usage
+
+_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPED = {code: f"\\u{code:04x}" for code in _CONTROLS} | {9: "\\t", 10: "\\n", 13: "\\r"}
+
+
+def printable(text: str) -> str:
+    """One line that cannot move the cursor, change colours or reorder what is around it."""
+    return text.translate(_ESCAPED)
+
+
+def shorten(text: str, columns: int) -> str:
+    """A printable line of at most this width. Chinese characters and emoji take two columns."""
+    text = printable(text[: columns + 1])
+    if width(text) <= columns:
+        return text
+    used = 3
+    for index, character in enumerate(text):
+        used += width(character)
+        if used > columns:
+            return text[:index] + "..."
+    return text
+
+
+def width(text: str) -> int:
+    return (
+        len(text)
+        if text.isascii()
+        else sum(1 + (unicodedata.east_asian_width(c) in ("W", "F")) for c in text)
+    )
+
+
+def one_line(data: Json, columns: int) -> str:
+    """The start of the data's JSON, at a cost that does not depend on its size."""
+    text = ""
+    for _, line in json_lines(data, columns):
+        text += f"{line} " if line.endswith(",") else line
+        if len(text) > columns:
+            break
+    return shorten(text, columns)
+
+
+def json_lines(
+    data: Json, columns: int, depth: int = 0, label: str = "", end: str = ""
+) -> Iterator[tuple[int, str]]:
+    """The lines of indented JSON, each with its depth, made only as they are read."""
+    if not (data and isinstance(data, dict | list)):
+        yield depth, label + _json_start(data, columns) + end
+        return
+    opening, closing = "{}" if isinstance(data, dict) else "[]"
+    yield depth, label + opening
+    for number, item in enumerate(data, 1):
+        comma = "," if number < len(data) else ""
+        if isinstance(data, dict):
+            yield from json_lines(data[item], columns, depth + 1, f"{_json_start(item, columns)}: ", comma)
+        else:
+            yield from json_lines(item, columns, depth + 1, "", comma)
+    yield depth, closing + end
+
+
+def duration(milliseconds: float) -> str:
+    return f"{milliseconds:.0f}ms" if milliseconds < 999.5 else f"{milliseconds / 1000:.2f}s"
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def tokens(usage: Usage | None) -> str:
+    return counted(usage["total_tokens"], "token") if usage and "total_tokens" in usage else ""
+
+
+def _json_start(value: Json, columns: int) -> str:
+    return json.dumps(value[: columns + 1] if isinstance(value, str) else value, ensure_ascii=False)
