@@ -1,0 +1,55 @@
+"""Records every model, tool and chain call as a tree of runs, and hands that tree on while it grows."""
+
+from runtree import settings as _settings
+from runtree.core.blocks import span, tracing
+from runtree.core.configuration import configure
+from runtree.core.decorator import trace
+from runtree.core.flushing import aflush, flush
+from runtree.core.handlers import CallbackHandler
+from runtree.core.inside import current_run, emit, event
+from runtree.core.pools import bind
+from runtree.model.converters import register_serializer
+from runtree.model.fields import Message
+from runtree.model.run import Record, Run
+from runtree.tracers.base import BaseTracer
+from runtree.tracers.collector import RunCollector
+from runtree.tracers.console import ConsoleTracer
+from runtree.tracers.listeners import RootListenersTracer
+
+# These need asyncio, which takes longer to import than all the rest.
+lazy from runtree.stream.api import Stream, stream_events, stream_log
+lazy from runtree.stream.errors import StreamClosed, StreamOverflowError
+lazy from runtree.stream.events import StreamEvent
+lazy from runtree.stream.handlers import EventStreamHandler, LogStreamHandler
+
+__all__ = [
+    "BaseTracer",
+    "CallbackHandler",
+    "ConsoleTracer",
+    "EventStreamHandler",
+    "LogStreamHandler",
+    "Message",
+    "Record",
+    "RootListenersTracer",
+    "Run",
+    "RunCollector",
+    "Stream",
+    "StreamClosed",
+    "StreamEvent",
+    "StreamOverflowError",
+    "aflush",
+    "bind",
+    "configure",
+    "current_run",
+    "emit",
+    "event",
+    "flush",
+    "register_serializer",
+    "span",
+    "stream_events",
+    "stream_log",
+    "trace",
+    "tracing",
+]
+
+_settings.install()

@@ -1,0 +1,3 @@
+from runtree.cli.main import main
+
+main()

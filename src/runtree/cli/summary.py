@@ -1,0 +1,74 @@
+"""Counts a program's runs, its child processes' too, for the last line of `runtree run`."""
+
+import os
+import threading
+from collections import Counter
+from contextlib import suppress
+lazy import json
+
+from runtree.core.handlers import CallbackHandler
+from runtree.model import wording
+from runtree.model.forks import after_fork
+from runtree.model.run import Run
+
+_NOTHING_TRACED = (
+    "runtree: nothing was traced. Put @runtree.trace on the functions that you want to see;\n"
+    "LangChain and LangGraph are traced as they are, once the program runs one of their steps."
+)
+
+
+class Tally(CallbackHandler):
+    def __init__(self, folder: str, main_pid: int) -> None:
+        self._folder = folder
+        self._main_pid = main_pid
+        self._reset()
+        after_fork(self._reset)
+
+    def on_start(self, run: Run) -> None:
+        with self._lock:
+            self._counts["run"] += 1
+            self._counts["trace"] += run.parent_run_id is None
+
+    def on_end(self, run: Run) -> None:
+        own_usage = run.usage if run.counts_own_usage else None
+        with self._lock:
+            self._counts["error"] += bool(run.error and run.error["origin"])
+            self._counts["token"] += (own_usage or {}).get("total_tokens", 0)
+            if run.parent_run_id is None:
+                self._counts[run.status + " root"] += 1
+                if os.getpid() != self._main_pid:
+                    self._save()
+
+    def summary(self, seconds: float) -> str:
+        counts = self._counts + self._collect()
+        if not counts["run"]:
+            return _NOTHING_TRACED
+        parts = [f"{wording.counted(counts['run'], 'run')} in {wording.counted(counts['trace'], 'trace')}"]
+        parts.append(wording.counted(counts["error"], "error"))
+        parts += [f"{counts[f'{s} root']} {s}" for s in ("interrupted", "cancelled") if counts[f"{s} root"]]
+        parts.append(wording.counted(counts["token"], "token") if counts["token"] else "no tokens reported")
+        return f"runtree: {', '.join(parts)}, {wording.duration(seconds * 1000)}"
+
+    def _reset(self) -> None:
+        self._lock = threading.RLock()
+        self._counts: Counter[str] = Counter()
+        self._file = f"{os.getpid()}-{os.urandom(4).hex()}"
+
+    def _save(self) -> None:
+        """After each root, since a pool ends its workers without letting them exit."""
+        os.makedirs(self._folder, mode=0o700, exist_ok=True)
+        path = os.path.join(self._folder, self._file)
+        with open(f"{path}.new", "w") as file:
+            json.dump(self._counts, file)
+        os.replace(f"{path}.new", f"{path}.json")
+
+    def _collect(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        with suppress(OSError):  # no child traced anything, or one is still at work
+            for entry in list(os.scandir(self._folder)):
+                if entry.name.endswith(".json"):
+                    with open(entry) as file:
+                        counts.update(json.load(file))
+                os.remove(entry)
+            os.rmdir(self._folder)
+        return counts

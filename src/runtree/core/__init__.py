@@ -1,0 +1,1 @@
+"""Makes runs from calls, tracks the current one, and tells handlers."""

@@ -1,0 +1,36 @@
+"""Who hears the runs of a scope. It is worked out once, not for each run."""
+
+from runtree.core.context import Options, Scope, process
+from runtree.core.handlers import Gate, Listener
+from runtree.core.hooks import DeferredHooks, hooks_of
+from runtree.model.redaction import DEFAULT_REDACTOR, NO_REDACTOR, Redactor
+
+
+class Audience:
+    def __init__(self, options: Options) -> None:
+        handlers = {id(handler): handler for handler in options.handlers}
+        self.handlers = tuple(handlers.values())  # held so that their ids stay theirs
+        self.ids = frozenset(handlers)
+        self.keeps_tree = any(handler.keeps_tree for handler in self.handlers)
+        self.project = options.project
+        self.redactor = Redactor(options.rules) if options.rules else DEFAULT_REDACTOR
+        if options.masking is False:
+            self.redactor = NO_REDACTOR
+
+        hooks = [hooks for handler in self.handlers if (hooks := hooks_of(handler))]
+        deferred = [hook for hook in hooks if isinstance(hook, DeferredHooks)]
+        streams = [stream for handler in self.handlers if (stream := handler._stream())]
+        self.listeners: tuple[Listener, ...] = (*hooks, *(listener for listener, _ in streams))
+        self.gates: tuple[Gate, ...] = (*deferred, *(gate for _, gate in streams))
+        self.awaited = tuple(hook for hook in deferred if hook.on_programs_loop)
+        self.has_stream = bool(streams)
+
+
+def audience_of(scope: Scope) -> Audience | None:
+    """None where nothing would hear a run."""
+    shared = process.options
+    if scope.resolved_for is not shared:
+        options = (shared._replace(handlers=()) if scope.private else shared).then(scope.options)
+        scope.audience = Audience(options) if scope.enabled and options.handlers else None
+        scope.resolved_for = shared
+    return scope.audience

@@ -1,0 +1,76 @@
+"""What holds for the whole process: the environment's options, then those of `configure`."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+from runtree.core import pools
+from runtree.core.context import Options, process, untraced_context
+from runtree.core.handlers import CallbackHandler, check_handlers
+from runtree.model.forks import after_fork
+from runtree.model.options import check_text, shown
+from runtree.model.redaction import Rule
+
+_environment = _configured = Options()
+_lock = threading.RLock()
+
+# Each runs once, when the first handler is attached. Until then no other library is touched.
+on_activation: list[Callable[[], None]] = [pools.carry_context]
+
+
+def configure(
+    *,
+    handlers: Sequence[CallbackHandler] | None = None,
+    redact: Callable[[str], str] | bool | None = None,
+    project: str | None = None,
+) -> None:
+    """Set options for the whole process. Each one given replaces its value from an earlier call.
+
+    Handlers that the environment or `runtree run` attached stay attached.
+    """
+    global _configured
+    options = _configured
+    if handlers is not None:
+        options = options._replace(handlers=check_handlers(handlers))
+    if redact is not None:
+        masking, rules = check_redact(redact)
+        options = options._replace(masking=masking, rules=rules)
+    if project is not None:
+        options = options._replace(project=check_text("project", project))
+    _configured = options
+    _publish()
+
+
+def set_environment(options: Options) -> None:
+    global _environment
+    _environment = options
+    _publish()
+
+
+def activate() -> None:
+    if on_activation:
+        with _lock:
+            while on_activation:
+                on_activation[0]()
+                del on_activation[0]
+
+
+def check_redact(redact: object) -> tuple[bool | None, tuple[Rule, ...]]:
+    """Whether to mask, and the user's rule, which is kept out of the trace that it masks."""
+    if redact is None or isinstance(redact, bool):
+        return redact, ()
+    if not callable(redact):
+        raise TypeError(f"redact={shown(redact)} is not allowed; pass a function from text to text, or False")
+    return True, (lambda text: untraced_context().run(redact, text),)
+
+
+def _publish() -> None:
+    options = _environment.then(_configured)
+    if options.handlers:
+        activate()
+    process.options, process.is_idle = options, not options.handlers
+
+
+@after_fork
+def _replace_lock() -> None:
+    global _lock
+    _lock = threading.RLock()

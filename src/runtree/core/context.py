@@ -1,0 +1,137 @@
+"""Where the program is: the current frame, the scope that it carries, and the process's settings."""
+
+from collections.abc import Callable
+from contextvars import Context, ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from runtree.model.forks import after_fork
+from runtree.model.snapshot import NO_FIELDS, Snapshot
+
+if TYPE_CHECKING:
+    from runtree.core.audience import Audience
+    from runtree.core.handlers import CallbackHandler
+    from runtree.core.span import Span
+    from runtree.model.redaction import Rule
+
+
+class Options(NamedTuple):
+    """What a `tracing` block, or the process, asks for. None leaves it to the level above."""
+
+    handlers: tuple[CallbackHandler, ...] = ()
+    masking: bool | None = None
+    rules: tuple[Rule, ...] = ()
+    project: str | None = None
+
+    def then(self, inner: Options) -> Options:
+        return Options(
+            self.handlers + inner.handlers,
+            self.masking if inner.masking is None else inner.masking,
+            self.rules + inner.rules,
+            inner.project or self.project,
+        )
+
+
+class Scope:
+    """The options of all enclosing `tracing` blocks."""
+
+    __slots__ = ("audience", "enabled", "loop", "options", "private", "resolved_for")
+
+    def __init__(self, options: Options, *, enabled: bool, private: bool = False, loop: Any = None) -> None:
+        self.options = options
+        self.enabled = enabled
+        self.private = private  # a stream inside a disabled block: the process's handlers stay out
+        self.loop = loop  # where async hooks go from a thread that has no loop
+        self.audience: Audience | None = None
+        self.resolved_for: Options | None = None
+
+
+class Frame:
+    """What a new run inherits. A `Span` is the frame of its children; a `Block` is any other."""
+
+    scope: Scope
+    outer: Frame | None = None
+    tags: tuple[str, ...] = ()
+    metadata: Snapshot = NO_FIELDS
+    # The caller's metadata, which beats what is bound to the runs directly below.
+    call_metadata: Snapshot = NO_FIELDS
+    # The id for the first run directly below; taking it empties the list.
+    reserved_id: list[str] | None = None
+    # Its code has finished, but its context could not be put back: skip to `outer`.
+    lapsed = False
+
+    @property
+    def span(self) -> Span | None:
+        return None
+
+
+class Block(Frame):
+    def __init__(self, outer: Frame, scope: Scope) -> None:
+        self.outer = outer
+        self.scope = scope
+        self.tags = outer.tags
+        self.metadata = outer.metadata
+        self.call_metadata = outer.call_metadata
+        self.reserved_id = outer.reserved_id
+        self._span = outer.span
+
+    @property
+    def span(self) -> Span | None:
+        return self._span
+
+
+class Process:
+    __slots__ = ("epoch", "is_idle", "locator", "options")
+
+    def __init__(self) -> None:
+        self.options = Options()
+        self.is_idle = True  # no handler is attached to the whole process
+        self.epoch = object()  # replaced in a forked child, which leaves its parent's runs alone
+        # Finds a deeper frame that another framework keeps track of.
+        self.locator: Callable[[Frame], Frame] | None = None
+
+
+process = Process()
+current: ContextVar[Frame | None] = ContextVar("runtree", default=None)
+
+TOP = Frame()
+TOP.scope = Scope(Options(), enabled=True)
+
+_untraced = Context()
+_untraced.run(current.set, Block(TOP, Scope(Options(), enabled=False)))
+untraced_context = _untraced.copy
+"""A fresh context that holds nothing of the caller's, and in which nothing is traced."""
+
+
+def own_frame() -> Frame:
+    frame = current.get()
+    while frame is not None and frame.lapsed:
+        frame = frame.outer
+    return frame or TOP
+
+
+def locate() -> Frame:
+    """The frame that a run started here belongs under."""
+    frame = own_frame()
+    return frame if process.locator is None else process.locator(frame)
+
+
+def leave(frame: Frame, token: Any) -> None:
+    """Undo `current.set(frame)` for a `with` block.
+
+    A block that spans a `yield` can end in another context, or after the one around it.
+    """
+    inner = current.get()
+    while inner is not None and inner is not frame:
+        inner = inner.outer
+    if inner is None:
+        frame.lapsed = True
+        return
+    try:
+        current.reset(token)
+    except ValueError:
+        frame.lapsed = True
+
+
+@after_fork
+def _begin_epoch() -> None:
+    process.epoch = object()

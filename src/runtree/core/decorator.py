@@ -1,0 +1,246 @@
+"""`trace`: a run for each call of a function, method, coroutine, generator or async generator."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
+from typing import Any, overload
+
+from runtree.core import context
+from runtree.core.arguments import Binder
+from runtree.core.audience import audience_of
+from runtree.core.calls import await_in, call_in
+from runtree.core.generators import adrive, drive
+from runtree.core.span import Span
+from runtree.model.faults import contain
+from runtree.model.options import check_metadata, check_run_type, check_text, check_texts, shown
+from runtree.model.snapshot import Snapshot, snapshot
+from runtree.model.state import Payload, RunType
+
+_TRACED = "_runtree_traced"
+
+
+@overload
+def trace[F: Callable[..., Any]](
+    function: F,
+    /,
+    *,
+    name: str | None = None,
+    run_type: RunType = "chain",
+    tags: Sequence[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+    hide: Sequence[str] | None = None,
+) -> F: ...
+@overload
+def trace[F: Callable[..., Any]](
+    *,
+    name: str | None = None,
+    run_type: RunType = "chain",
+    tags: Sequence[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+    hide: Sequence[str] | None = None,
+) -> Callable[[F], F]: ...
+def trace(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    run_type: RunType = "chain",
+    tags: Sequence[str] | None = None,
+    metadata: Mapping[str, object] | None = None,
+    hide: Sequence[str] | None = None,
+) -> Any:
+    """Record each call as a run, with its arguments by name, less `self` and those in `hide`.
+
+    The function keeps its signature, kind, values and exceptions. A generator's run belongs under
+    the run that created it, and starts when it is first resumed.
+    """
+    options = (
+        None if name is None else check_text("name", name),
+        check_run_type(run_type),
+        check_texts("tags", tags),
+        check_metadata(metadata),
+        check_texts("hide", hide),
+    )
+
+    def decorate(target: Any) -> Any:
+        if isinstance(target, classmethod | staticmethod):
+            return type(target)(decorate(target.__func__))
+        if isinstance(target, str):
+            raise TypeError(f"trace({target!r}) is not allowed; write trace(name={target!r})")
+        if isinstance(target, type) or not callable(target):
+            raise TypeError(f"trace cannot wrap {shown(target)}; put it directly on a function or method")
+        return Traced(target, *options).wrapper()
+
+    return decorate if function is None else decorate(function)
+
+
+def is_traced(function: object) -> bool:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return hasattr(function, _TRACED) or hasattr(type(function).__call__, _TRACED)
+
+
+def untraced(function: Any) -> tuple[Callable[..., Any], Traced | None]:
+    """The function or method under `@trace` and its options, for a caller that records the run itself."""
+    traced = getattr(function, _TRACED, None)
+    if not isinstance(traced, Traced) or function.__wrapped__ is not traced.function:
+        return function, None
+    is_method = isinstance(function, MethodType)
+    return MethodType(traced.function, function.__self__) if is_method else traced.function, traced
+
+
+def name_of(function: object) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = getattr(function, "__name__", None)
+    return name if isinstance(name, str) else type(function).__name__
+
+
+def kind_of(function: object) -> int:
+    """The code flag of a coroutine, generator or async generator function, or 0 for any other."""
+    for candidate in (function, type(function).__call__):
+        if inspect.iscoroutinefunction(candidate):
+            return inspect.CO_COROUTINE
+        if inspect.isasyncgenfunction(candidate):
+            return inspect.CO_ASYNC_GENERATOR
+        if inspect.isgeneratorfunction(candidate):
+            return inspect.CO_GENERATOR
+    return 0
+
+
+class Traced:
+    """What is known of a function before any call."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        name: str | None,
+        run_type: RunType,
+        tags: tuple[str, ...],
+        metadata: Snapshot,
+        hide: tuple[str, ...],
+    ) -> None:
+        self.function = function
+        self.name = name or name_of(function)
+        self.run_type = run_type
+        self.tags = tags
+        self.metadata = metadata
+        self.hide = hide
+        self.binder = Binder(function, hide)
+
+    def wrapper(self, *, follows: bool = False) -> Callable[..., Any]:
+        """With `follows`, a coroutine or generator that a plain function returns continues its run."""
+        function = self.function
+        kind = kind_of(function)
+        if kind == inspect.CO_COROUTINE and not _is_native(function):
+            wrapper = inspect.markcoroutinefunction(_plain_wrapper(self, _call_and_follow))
+        elif kind == inspect.CO_COROUTINE:
+            wrapper = _flagged(_coroutine_wrapper(self), kind)
+        elif kind:
+            wrapper = _flagged(
+                _generator_wrapper(self, drive if kind == inspect.CO_GENERATOR else adrive), kind
+            )
+        else:  # another decorator may stand between this one and an async function or a generator
+            follows = follows or bool(kind_of(inspect.unwrap(function)))
+            wrapper = _plain_wrapper(self, _call_and_follow if follows else call_in)
+        functools.update_wrapper(
+            wrapper, function, updated=("__dict__",) if inspect.isroutine(function) else ()
+        )
+        setattr(wrapper, _TRACED, self)
+        return wrapper
+
+    def span_for(self, frame: context.Frame, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span | None:
+        try:
+            audience = audience_of(frame.scope)
+            if audience is None:
+                return None
+            inputs = Payload(snapshot(self.binder.bind(args, kwargs)), "input")
+            metadata = self.metadata | frame.call_metadata if self.metadata.data else self.metadata
+            return Span(frame, audience, self.name, self.run_type, inputs, self.tags, metadata)
+        except RecursionError as error:
+            contain(error, "the stack was too deep to record a call")
+            return None
+
+
+def _plain_wrapper(traced: Traced, call: Callable[..., Any]) -> Callable[..., Any]:
+    function = traced.function
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if context.current.get() is None and context.process.is_idle:
+            return function(*args, **kwargs)
+        span = traced.span_for(context.locate(), args, kwargs)
+        return function(*args, **kwargs) if span is None else call(span, function, args, kwargs)
+
+    return wrapper
+
+
+def _coroutine_wrapper(traced: Traced) -> Callable[..., Any]:
+    function = traced.function
+
+    async def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if context.current.get() is None and context.process.is_idle:
+            return await function(*args, **kwargs)
+        span = traced.span_for(context.locate(), args, kwargs)
+        if span is None:
+            return await function(*args, **kwargs)
+        return await await_in(span, functools.partial(function, *args, **kwargs))
+
+    call.__name__, call.__qualname__ = name_of(function), getattr(function, "__qualname__", name_of(function))
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        # Wrong arguments raise at the call. Keeping this coroutine would add a second warning, or
+        # a false one, where the outer one is never started.
+        function(*args, **kwargs).close()
+        return call(args, kwargs)
+
+    return wrapper
+
+
+def _generator_wrapper(traced: Traced, driver: Callable[..., Any]) -> Callable[..., Any]:
+    function = traced.function
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        generator = function(*args, **kwargs)
+        if context.current.get() is None and context.process.is_idle:
+            return generator
+        frame = context.locate()
+        span = traced.span_for(frame, args, kwargs)
+        if span is None and frame.scope.enabled:
+            return generator
+        return driver(generator, span or context.Block(frame, frame.scope))
+
+    return wrapper
+
+
+def _call_and_follow(span: Span, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    result = call_in(span, function, args, kwargs, ends_unless=_LAZY_RESULTS)
+    if type(result) is CoroutineType:
+        return await_in(span, lambda: result)
+    if type(result) is GeneratorType:
+        return drive(result, span)
+    return adrive(result, span) if type(result) is AsyncGeneratorType else result
+
+
+_LAZY_RESULTS = (CoroutineType, GeneratorType, AsyncGeneratorType)
+
+
+def _is_native(function: Any) -> bool:
+    """Whether calling it only makes a coroutine, as opposed to a plain function marked as async."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    function = getattr(function, "__func__", function)
+    return type(function) is FunctionType and bool(function.__code__.co_flags & inspect.CO_COROUTINE)
+
+
+def _flagged(wrapper: Any, flag: int) -> Callable[..., Any]:
+    """Make `inspect` see a plain function as the kind that it returns.
+
+    A real generator or coroutine function runs no code when it is called, so it could neither
+    refuse wrong arguments nor note its parent there. The flag is only read by introspection: the
+    bytecode decides what a call does.
+    """
+    code = wrapper.__code__
+    return FunctionType(
+        code.replace(co_flags=code.co_flags | flag), wrapper.__globals__, closure=wrapper.__closure__
+    )

@@ -1,0 +1,93 @@
+"""The base class of handlers, and the narrower interface through which the runtime reaches them."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from runtree.model.options import shown
+from runtree.model.run import Run
+from runtree.model.state import Event
+
+if TYPE_CHECKING:
+    from runtree.core.span import Span
+
+type HookResult = Awaitable[None] | None
+type ChunkSink = Callable[[Any, int], None]
+"""Takes a chunk as plain data, and its size in bytes."""
+
+
+class Listener(Protocol):
+    """Hears of spans synchronously, and sees their values unmasked."""
+
+    def start(self, span: Span) -> ChunkSink | None: ...
+    def event(self, span: Span, event: Event) -> None: ...
+    def end(self, span: Span) -> None: ...
+
+
+class Gate(Protocol):
+    """Holds producers back while a queue is full. They wait only when `blocked` is set."""
+
+    blocked: bool
+
+    def wait(self) -> None: ...
+    async def await_room(self) -> None: ...
+
+
+class CallbackHandler:
+    """Override any of the four hooks, with `def` or `async def`.
+
+    Hooks run in an empty context, so what they call is not traced. One that raises is logged once
+    and never reaches the program. They run inline with the live `Run`, unless `background` is set
+    or one of them is async. Then all of them run later, in order, with a `Record`.
+    """
+
+    background: bool = False
+    """Run the hooks on another thread."""
+
+    keeps_tree: bool = False
+    """Keep finished runs in their parents' `child_runs`, and get the whole `Run` at a root's end."""
+
+    _hook_names: ClassVar[tuple[str, ...]] = ("on_start", "on_chunk", "on_event", "on_end")
+
+    def on_start(self, run: Run) -> HookResult:
+        return None
+
+    def on_chunk(self, run: Run, chunk: Any) -> HookResult:
+        """`chunk` is plain data and not masked: a secret may be split over several."""
+        return None
+
+    def on_event(self, run: Run, event: dict[str, Any]) -> HookResult:
+        """`event` is the masked entry in `run.events`: `name`, `time` and `data`."""
+        return None
+
+    def on_end(self, run: Run) -> HookResult:
+        """Called exactly once for each `on_start`, whatever the status."""
+        return None
+
+    def _is_async(self) -> bool:
+        return any(inspect.iscoroutinefunction(getattr(self, name)) for name in self._hook_names)
+
+    def _overrides(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not getattr(CallbackHandler, name)
+
+    def _stream(self) -> tuple[Listener, Gate] | None:
+        """The engine of a stream handler."""
+        return None
+
+
+def check_handlers(handlers: object) -> tuple[CallbackHandler, ...]:
+    if handlers is None:
+        return ()
+    if not isinstance(handlers, list | tuple):
+        raise TypeError(f"handlers={shown(handlers)} is not a list; pass handlers=[handler]")
+    for handler in handlers:
+        if isinstance(handler, type) and issubclass(handler, CallbackHandler):
+            raise TypeError(
+                f"the handler {handler.__name__} is a class; pass an instance, {handler.__name__}()"
+            )
+        if not isinstance(handler, CallbackHandler):
+            raise TypeError(
+                f"{shown(handler)} is no runtree handler; subclass runtree.CallbackHandler. "
+                "LangChain's own handlers go in its config, as callbacks"
+            )
+    return tuple(handlers)

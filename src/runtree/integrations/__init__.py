@@ -1,0 +1,1 @@
+"""Brings other libraries' calls into the tree. Each part loads only once its library has."""

@@ -1,0 +1,20 @@
+"""LangChain and LangGraph. This module imports neither; the others load once the program has."""
+
+from typing import Any
+
+from runtree.core.imports import when_imported
+from runtree.core.runnables import Source
+lazy from runtree.integrations.langchain import hooks, streaming
+
+RUNNABLE = "langchain_core.runnables.base.Runnable"
+
+
+def install() -> None:
+    # LangChain imports this module just before it first reads its hooks.
+    when_imported("langchain_core.tracers.context", lambda module: hooks.register(module))
+    when_imported("langgraph.callbacks", lambda module: hooks.report_pauses(module))
+    when_imported("langchain_openai.chat_models.base", lambda module: hooks.keep_usage(module))
+
+
+def source(runnable: Any, args: tuple[Any, ...], kwargs: dict[str, Any], run_id: str | None) -> Source:
+    return streaming.source(runnable, args, kwargs, run_id)

@@ -1,0 +1,78 @@
+"""Attaches runtree to LangChain, LangGraph and langchain-openai, each when it has been imported."""
+
+import functools
+from typing import Any
+
+from runtree.core import context
+from runtree.core.audience import audience_of
+from runtree.core.span import INTERRUPT
+
+# Their LangChain imports must wait: the module that triggers a hook may be in the middle of one.
+lazy from runtree.integrations.langchain import bridge, pacing, runs
+
+
+class _AlwaysBridge:
+    """Stands in for the `ContextVar` of a configure hook, of which LangChain only calls `get`."""
+
+    def get(self) -> bridge.Bridge:
+        context.process.locator = runs.locate
+        return bridge.BRIDGE
+
+
+class _NeededPacer:
+    def get(self) -> pacing.Pacer | None:
+        audience = audience_of(context.locate().scope)
+        if audience is None or not audience.gates:
+            return None
+        return pacing.STREAM_TAP if audience.has_stream else pacing.PACER
+
+
+def register(tracers_context: Any) -> None:
+    tracers_context.register_configure_hook(_AlwaysBridge(), inheritable=True)
+    tracers_context.register_configure_hook(_NeededPacer(), inheritable=True)
+
+
+def report_pauses(callbacks: Any) -> None:
+    """A paused graph ends normally, and tells only handlers of its own kind, which no hook can add."""
+
+    class PauseReporter(callbacks.GraphCallbackHandler):  # type: ignore[misc]
+        run_inline = True
+
+        def on_interrupt(self, event: Any) -> None:
+            if span := runs.find(event.run_id):
+                span.paused = True
+                bridge.announce_pause(span, event.interrupts)
+                if not event.interrupts:  # `interrupt_before` and `interrupt_after` ask nothing
+                    span.event(INTERRUPT, {"id": None, "value": None})
+
+    configure, reporter = callbacks._configure_graph_callbacks, PauseReporter()
+
+    @functools.wraps(configure)
+    def configure_with_reporter(*args: Any, **kwargs: Any) -> Any:
+        manager = configure(*args, **kwargs)
+        if runs.find(manager.run_id):
+            manager.add_handler(reporter, inherit=False)
+        return manager
+
+    callbacks._configure_graph_callbacks = configure_with_reporter
+
+
+def keep_usage(chat_models: Any) -> None:
+    """An OpenAI-style server reports a stream's usage only if asked, and an invoked model never asks."""
+    should_ask = chat_models.BaseChatOpenAI._should_stream_usage
+
+    @functools.wraps(should_ask)
+    def should_stream_usage(model: Any, stream_usage: bool | None = None, **kwargs: Any) -> bool:
+        frame = context.own_frame()
+        audience = audience_of(frame.scope)
+        forced = (
+            isinstance(frame, runs.Visit) and frame.invoked and audience is not None and audience.has_stream
+        )
+        chosen = {stream_usage, model.stream_usage} != {
+            None
+        } or "stream_options" in kwargs | model.model_kwargs
+        return bool(
+            should_ask(model, stream_usage, **kwargs) or (forced and not chosen and not model.streaming)
+        )
+
+    chat_models.BaseChatOpenAI._should_stream_usage = should_stream_usage

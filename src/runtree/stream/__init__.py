@@ -1,0 +1,1 @@
+"""Hands runs to a reader while they happen, as events or as a log."""

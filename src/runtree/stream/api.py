@@ -1,0 +1,140 @@
+"""`stream_events` and `stream_log`."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from runtree.core.blocks import tracing
+from runtree.core.context import Block, Options, Scope
+from runtree.core.runnables import adapter_for
+from runtree.core.span import NO_RESULT
+from runtree.model.options import check_run_id, shown
+from runtree.model.snapshot import snapshot
+from runtree.stream.events import StreamEvent
+from runtree.stream.filters import FILTER_NAMES
+from runtree.stream.functions import function_source
+from runtree.stream.handlers import EventStreamHandler, LogStreamHandler, StreamHandler
+from runtree.stream.reader import Reader
+from runtree.stream.work import Work
+
+
+class Stream[T](Reader[T]):
+    """Work and what it reports, read once with `for` or `async for`. It starts at the first read.
+
+    The work's exception is raised after the last value. Leaving early, closing the stream or
+    dropping it cancels the work.
+    """
+
+    run_id: str
+    """The id of the root run."""
+
+    _work: Work
+
+    def __init__(
+        self,
+        handler: StreamHandler[T],
+        target: object,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        run_id: object,
+    ) -> None:
+        tap = handler._tap
+        super().__init__(tap)
+        chosen = None if run_id is None else check_run_id(run_id)
+        adapter = adapter_for(target)
+        source = (
+            adapter(target, args, kwargs, chosen)
+            if adapter
+            else function_source(target, args, kwargs, chosen, tap)
+        )
+        self.run_id = source.run_id
+        tap.owns_root = True
+        tap.given = None if source.given is NO_RESULT else snapshot(source.given)
+        self._work = Work(source, tap, _frame_for(handler, self.run_id))
+
+    @property
+    def result(self) -> Any:
+        """The root's output, once the stream has been read to its end. If the root failed, that is raised."""
+        work = self._work
+        if work.result is not NO_RESULT:
+            return work.result
+        if work.error is not None and not self._tap.buffer.is_cancelled:
+            raise work.error
+        raise RuntimeError("the stream has no result, as its work has not finished; read it to its end first")
+
+    def close(self) -> None:
+        """Cancel the work. Waits up to a second for work that is on a thread."""
+        self._stop()
+        self._work.join()
+
+    async def aclose(self) -> None:
+        """Cancel the work, and wait until its task has ended."""
+        self._stop()
+        await self._work.ajoin()
+
+    _leave = close
+    _aleave = aclose
+
+    def __del__(self) -> None:
+        if hasattr(self, "_work"):
+            self._work.stop()
+
+    def _stop(self) -> None:
+        self._ready, self._drained = iter(()), True
+        self._work.stop()
+
+    def _before_read(self, *, is_async: bool) -> None:
+        if not self._work.started:
+            self._work.start(is_async=is_async)
+
+
+def stream_events(
+    target: object,
+    /,
+    *args: Any,
+    include_names: Sequence[str] | None = None,
+    include_types: Sequence[str] | None = None,
+    include_tags: Sequence[str] | None = None,
+    exclude_names: Sequence[str] | None = None,
+    exclude_types: Sequence[str] | None = None,
+    exclude_tags: Sequence[str] | None = None,
+    run_id: str | UUID | None = None,
+    version: str = "v2",
+    **kwargs: Any,
+) -> Stream[StreamEvent]:
+    """Run a function, chain or LangChain runnable, and stream the events of its whole tree.
+
+    Other arguments go to `target`. Sync code runs on another thread, so that its events arrive
+    while it works.
+    """
+    if version != "v2":
+        raise ValueError(f"version={shown(version)} is not supported; use version='v2' or leave it out")
+    handler = EventStreamHandler(
+        include_names=include_names,
+        include_types=include_types,
+        include_tags=include_tags,
+        exclude_names=exclude_names,
+        exclude_types=exclude_types,
+        exclude_tags=exclude_tags,
+    )
+    return Stream(handler, target, args, kwargs, run_id)
+
+
+def stream_log(
+    target: object, /, *args: Any, diff: bool = True, run_id: str | UUID | None = None, **kwargs: Any
+) -> Stream[Any]:
+    """Like `stream_events`, with the same filters, but as lists of JSON Patch operations.
+
+    With `diff=False`, it gives the whole state that they build.
+    """
+    filters = {name: kwargs.pop(name) for name in FILTER_NAMES if name in kwargs}
+    return Stream(LogStreamHandler(diff=diff, **filters), target, args, kwargs, run_id)
+
+
+def _frame_for(handler: StreamHandler[Any], run_id: str) -> Block:
+    frame = tracing(handlers=[handler]).frame()
+    if not frame.scope.enabled:  # nothing is recorded here, but the reader still gets its events
+        options: Options = frame.scope.options._replace(handlers=(handler,))
+        frame.scope = Scope(options, enabled=True, private=True)
+    frame.reserved_id = [run_id]
+    return frame
