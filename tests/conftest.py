@@ -1,0 +1,34 @@
+import os
+
+# Before any library reads them: no test may reach a hosted service or inherit a developer's settings.
+for name in [
+    name for name in os.environ if name.startswith(("RUNTREE_", "LANGCHAIN_", "LANGSMITH_", "OTEL_"))
+]:
+    del os.environ[name]
+os.environ |= {
+    "LANGSMITH_TRACING": "false",
+    "LANGSMITH_ENDPOINT": "http://127.0.0.1:9",
+    "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+}
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+import runtree  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _default_configuration():
+    yield
+    runtree.configure(handlers=[], redact=True)
+
+
+@pytest.fixture
+def collector():
+    """A collector of the whole process, so that it hears async tests and bare threads too."""
+    collector = runtree.RunCollector()
+    runtree.configure(handlers=[collector])
+    return collector
