@@ -12,6 +12,7 @@ RUNNABLE = "langchain_core.runnables.base.Runnable"
 def install() -> None:
     # LangChain imports this module just before it first reads its hooks.
     when_imported("langchain_core.tracers.context", lambda module: hooks.register(module))
+    when_imported("langchain_core.language_models.llms", lambda module: hooks.visit_text_models(module))
     when_imported("langgraph.callbacks", lambda module: hooks.report_pauses(module))
     when_imported("langchain_openai.chat_models.base", lambda module: hooks.keep_usage(module))
 

@@ -32,6 +32,19 @@ def register(tracers_context: Any) -> None:
     tracers_context.register_configure_hook(_NeededPacer(), inheritable=True)
 
 
+def visit_text_models(llms: Any) -> None:
+    """An async text model reports its start from another task, whose context its own code never sees."""
+    generate = llms.BaseLLM._agenerate_helper
+
+    @functools.wraps(generate)
+    async def generate_inside_run(model: Any, prompts: Any, stop: Any, run_managers: Any, **kwargs: Any) -> Any:
+        if run_managers and (span := runs.find(run_managers[0].run_id)):
+            runs.Visit(span, invoked=True, alone=len(run_managers) == 1)
+        return await generate(model, prompts, stop, run_managers, **kwargs)
+
+    llms.BaseLLM._agenerate_helper = generate_inside_run
+
+
 def report_pauses(callbacks: Any) -> None:
     """A paused graph ends normally, and tells only handlers of its own kind, which no hook can add."""
 
