@@ -79,7 +79,12 @@ SELF_PORTRAIT = """
 def test_the_program_sees_what_it_would_have(tmp_path, program, arguments):
     (tmp_path / "package").mkdir()
     write_program(tmp_path / "package", SELF_PORTRAIT)
-    options = {"cwd": tmp_path, "input": "typed\n", "check": False, "env": {"PYTHONPATH": str(tmp_path / "lib")}}
+    options = {
+        "cwd": tmp_path,
+        "input": "typed\n",
+        "check": False,
+        "env": {"PYTHONPATH": str(tmp_path / "lib")},
+    }
     plain, traced = run_python(*program, *arguments, **options), run(*program, *arguments, **options)
     assert (traced.returncode, traced.stdout) == (7, plain.stdout)
 
@@ -149,7 +154,8 @@ def test_child_processes_have_trees_of_their_own(tmp_path, how):
 def test_a_child_in_an_environment_without_runtree_is_traced(tmp_path):
     run_python("-m", "venv", "--without-pip", tmp_path / "other")
     child = write_program(tmp_path, TRACED + "\n    work()", "child.py")
-    source = f"import subprocess; subprocess.run([{str(tmp_path / 'other/bin/python')!r}, {str(child)!r}], check=True)"
+    command = [str(tmp_path / "other/bin/python"), str(child)]
+    source = f"import subprocess; subprocess.run({command!r}, check=True)"
     assert "runtree: 2 runs in 1 trace" in run(write_program(tmp_path, source)).stderr
 
 

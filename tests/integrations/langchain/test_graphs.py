@@ -45,7 +45,10 @@ async def test_a_pause_is_no_error(collector, method):
             await result
 
     paused, resumed = collector.traced_runs
-    assert shapes(collector)[0] == ("graph", [("talk", ["chat"]), ("sub", [("subgraph", [("ask", ["question"])])])])
+    assert shapes(collector)[0] == (
+        "graph",
+        [("talk", ["chat"]), ("sub", [("subgraph", [("ask", ["question"])])])],
+    )
     assert [run.status for _, run in paused.walk()] == ["interrupted", "ok", "ok", *["interrupted"] * 4]
     assert {run.status for _, run in resumed.walk()} == {"ok"}
     assert [run.error for run in collector.find()] == [None] * len(collector.find())
@@ -117,7 +120,12 @@ def test_the_functional_api(collector):
 
     flow.invoke(1, THREAD)
     assert shapes(collector) == [("LangGraph", [("flow", [("step", ["helper"])])])]
-    assert statuses(collector) == {"LangGraph": "interrupted", "flow": "interrupted", "step": "ok", "helper": "ok"}
+    assert statuses(collector) == {
+        "LangGraph": "interrupted",
+        "flow": "interrupted",
+        "step": "ok",
+        "helper": "ok",
+    }
 
 
 def test_a_nodes_trace_policy_is_obeyed(collector):
@@ -164,7 +172,9 @@ async def test_an_agent_streamed_inside_anothers_tool(reader):
         def bind_tools(self, tools, **kwargs):
             return self
 
-    outer = await read(runtree.stream_events(create_agent(Caller(chunks=replies.__next__), [delegate]), HI), reader)
+    outer = await read(
+        runtree.stream_events(create_agent(Caller(chunks=replies.__next__), [delegate]), HI), reader
+    )
     assert tokens(inner) == ["Hello ", "there"]
     assert (inner[0]["name"], inner[0]["parent_ids"]) == ("inner", [])
     assert tokens(outer) == ["", "Hello ", "there", "Bye"]

@@ -120,7 +120,11 @@ async def test_every_start_is_closed_when_a_later_step_fails(collector, reader):
 async def test_a_text_model_as_the_root_gives_each_token_once(reader):
     stream = runtree.stream_events(Text(), "hi")
     events = await read(stream, reader)
-    assert [event["data"] for event in events[1:]] == [{"chunk": "one "}, {"chunk": "two"}, {"output": "one two"}]
+    assert [event["data"] for event in events[1:]] == [
+        {"chunk": "one "},
+        {"chunk": "two"},
+        {"output": "one two"},
+    ]
     assert stream.result == "one two"
 
 
@@ -170,7 +174,9 @@ def test_a_failing_tool_names_its_call():
     events = []
     call = {"type": "tool_call", "id": "c1", "name": "divide", "args": {"by": 0}}
     with pytest.raises(ZeroDivisionError):
-        events.extend(runtree.stream_events(RunnableLambda(lambda _: divide.invoke(call)), 1, include_types=["tool"]))
+        events.extend(
+            runtree.stream_events(RunnableLambda(lambda _: divide.invoke(call)), 1, include_types=["tool"])
+        )
     error = {"type": "ZeroDivisionError", "message": "division by zero"}
     assert events[-1]["data"] == {"input": {"by": 0}, "error": error, "tool_call_id": "c1"}
 
@@ -192,12 +198,18 @@ class Completions(BaseHTTPRequestHandler):
         usage = {"prompt_tokens": 7, "completion_tokens": 2, "total_tokens": 9}
         if request.get("stream"):
             deltas = [({"role": "assistant", "content": "Hel"}, None), ({"content": "lo"}, "stop")]
-            frames = [{"choices": [{"index": 0, "delta": delta, "finish_reason": why}]} for delta, why in deltas]
+            frames = [
+                {"choices": [{"index": 0, "delta": delta, "finish_reason": why}]} for delta, why in deltas
+            ]
             if request.get("stream_options", {}).get("include_usage"):
                 frames.append({"choices": [], "usage": usage})
             body = "".join(f"data: {json.dumps(head | frame)}\n\n" for frame in frames) + "data: [DONE]\n\n"
         else:
-            choice = {"index": 0, "message": {"role": "assistant", "content": "Hello"}, "finish_reason": "stop"}
+            choice = {
+                "index": 0,
+                "message": {"role": "assistant", "content": "Hello"},
+                "finish_reason": "stop",
+            }
             body = json.dumps(head | {"choices": [choice], "usage": usage})
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream" if request.get("stream") else "application/json")
@@ -219,7 +231,9 @@ def server():
 
 @pytest.fixture
 def model(server):
-    return ChatOpenAI(model="small", base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="local-key")
+    return ChatOpenAI(
+        model="small", base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="local-key"
+    )
 
 
 @pytest.mark.parametrize("method", ["invoke", "ainvoke"])

@@ -26,7 +26,9 @@ def named(name, function):
 
 
 def pipeline():
-    return (ChatPromptTemplate([("user", "{q}")]) | Chat() | StrOutputParser()).with_config(run_name="pipeline")
+    return (ChatPromptTemplate([("user", "{q}")]) | Chat() | StrOutputParser()).with_config(
+        run_name="pipeline"
+    )
 
 
 PIPELINE = ("pipeline", ["ChatPromptTemplate", "chat", "StrOutputParser"])
@@ -279,7 +281,9 @@ def test_streamed_tool_calls_are_parsed_once_whole(collector):
         yield AIMessageChunk("", tool_call_chunks=[{"id": None, "name": None, "args": ": 1}", "index": 0}])
 
     list(Chat(chunks=chunks).stream("hi"))
-    assert collector.traced_runs[0].outputs["tool_calls"] == [{"id": "c1", "name": "add", "arguments": {"a": 1}}]
+    assert collector.traced_runs[0].outputs["tool_calls"] == [
+        {"id": "c1", "name": "add", "arguments": {"a": 1}}
+    ]
 
 
 def test_leaving_a_models_stream_cancels_it_with_the_partial_output(collector):
@@ -287,6 +291,13 @@ def test_leaving_a_models_stream_cancels_it_with_the_partial_output(collector):
         break
     [run] = collector.traced_runs
     assert (run.status, run.outputs["content"]) == ("cancelled", "Hello ")
+
+
+def test_leaving_a_chains_stream_cancels_it_though_langchain_drains_its_model(collector):
+    for _ in (Chat(chunks=usage_chunks([(10, 1), (10, 2)])) | StrOutputParser()).stream("hi"):
+        break
+    assert [run.status for run in collector.find()] == ["cancelled", "ok", "cancelled"]
+    assert collector.traced_runs[0].total_usage["total_tokens"] == 12
 
 
 async def test_a_cancelled_task(collector):

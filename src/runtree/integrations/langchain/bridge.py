@@ -1,7 +1,5 @@
 """The LangChain callback handler that turns callbacks into spans."""
 
-import inspect
-import sys
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
@@ -10,7 +8,7 @@ from langchain_core.tracers.base import BaseTracer
 
 from runtree.core.audience import audience_of
 from runtree.core.span import INTERRUPT, NO_RESULT
-from runtree.integrations.langchain import runs
+from runtree.integrations.langchain import callers, runs
 from runtree.integrations.langchain.runs import LangChainSpan, Visit
 from runtree.model.errors import status_of
 from runtree.model.fields import Message
@@ -104,7 +102,11 @@ class Bridge(BaseTracer):
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **call: Any) -> Any:
         if span := runs.find_for_end(run_id):
             _take_late_inputs(span, call)
-            _end(span, outputs)
+            if span.is_streamed and callers.was_closed_early():
+                span.open_streams = None  # LangChain goes on to drain them, and they report what that used
+                span.end(outputs, "cancelled")
+            else:
+                _end(span, outputs)
 
     def on_tool_end(self, output: Any, **call: Any) -> Any:
         self.on_chain_end(output, run_id=call["run_id"])
@@ -185,20 +187,12 @@ def _begin(serialized: Any, run_type: RunType, inputs: object, call: dict[str, A
 
 def _begin_model(serialized: Any, run_type: RunType, inputs: object, call: dict[str, Any]) -> None:
     if span := _begin(serialized, run_type, inputs, call):
-        is_streamed = _is_called_by_generator()
+        is_streamed = callers.is_generator()
         if is_streamed:
             _mark_streamed(span)
         # A streaming text model may yield a token before it reports it, too late to end a visit.
         if run_type == "chat_model" or not is_streamed:
             Visit(span, invoked=not is_streamed, alone=call.get("batch_size", 1) == 1)
-
-
-def _is_called_by_generator() -> bool:
-    """Tell a model's `stream` from its `generate`, whose callbacks are the same."""
-    frame: Any = sys._getframe(1)
-    while frame and frame.f_globals.get("__name__") in (__name__, "langchain_core.callbacks.manager"):
-        frame = frame.f_back
-    return bool(frame and frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR))
 
 
 def _mark_streamed(span: LangChainSpan) -> None:

@@ -37,7 +37,9 @@ def visit_text_models(llms: Any) -> None:
     generate = llms.BaseLLM._agenerate_helper
 
     @functools.wraps(generate)
-    async def generate_inside_run(model: Any, prompts: Any, stop: Any, run_managers: Any, **kwargs: Any) -> Any:
+    async def generate_inside_run(
+        model: Any, prompts: Any, stop: Any, run_managers: Any, **kwargs: Any
+    ) -> Any:
         if run_managers and (span := runs.find(run_managers[0].run_id)):
             runs.Visit(span, invoked=True, alone=len(run_managers) == 1)
         return await generate(model, prompts, stop, run_managers, **kwargs)
