@@ -1,0 +1,1 @@
+"""runtree and its peers, side by side. Run with scripts/bench."""

@@ -1,0 +1,51 @@
+"""Measures each side in a process of its own, so that no tracer is loaded while another is timed."""
+
+import asyncio
+import gc
+import importlib
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+REPEATS = 5
+
+
+@dataclass
+class Row:
+    """Each side is a module's function, with its arguments, that returns CPU seconds per unit of work."""
+
+    title: str
+    ours: partial[float]
+    peers: dict[str, partial[float]]
+    target: float
+    untraced: partial[float] | None = None  # its time is taken off both sides
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
+    """The least CPU time, over all threads, of several runs after one that warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        gc.collect()
+        started = time.process_time()
+        result = work()
+        if asyncio.iscoroutine(result):
+            asyncio.run(result)
+        times.append(time.process_time() - started)
+    return min(times[1:])
+
+
+def in_new_process(side: partial[float]) -> float:
+    call = json.dumps([side.func.__module__, side.func.__name__, side.args, side.keywords])
+    foreign = ("RUNTREE_", "LANGCHAIN_", "LANGSMITH_", "OTEL_")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    return float(subprocess.check_output([sys.executable, "-m", __name__, call], env=environment))
+
+
+if __name__ == "__main__":
+    module, function, arguments, keywords = json.loads(sys.argv[1])
+    print(getattr(importlib.import_module(module), function)(*arguments, **keywords))
