@@ -32,13 +32,17 @@ class Binder:
         )
         self._defaults = [(each.name, each.default) for each in parameters if each.default is not each.empty]
         self._hidden = (*hide, *(name for name in self._positional[:1] if name in ("self", "cls")))
+        # Extra keywords are recorded under their own names, so hiding `**kwargs` means all unknown ones.
+        hides_extras = kinds[-1:] == [Parameter.VAR_KEYWORD] and names[-1] in hide
+        self._known = frozenset(names) if hides_extras else None
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         named = dict(zip(self._positional, args))  # noqa: B905
         if len(args) > len(named):
             named[self._rest] = args[len(named) :]
         if kwargs:
-            named |= kwargs
+            known = self._known
+            named |= kwargs if known is None else {key: kwargs[key] for key in kwargs if key in known}
         for name, default in self._defaults:
             if name not in named:
                 named[name] = default

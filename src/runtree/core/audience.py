@@ -19,7 +19,8 @@ class Audience:
 
         hooks = [hooks for handler in self.handlers if (hooks := hooks_of(handler))]
         deferred = [hook for hook in hooks if isinstance(hook, DeferredHooks)]
-        streams = [stream for handler in self.handlers if (stream := handler._stream())]
+        # Through the class, since `_stream` is also a likely name for a handler's own file.
+        streams = [stream for handler in self.handlers if (stream := type(handler)._stream(handler))]
         self.listeners: tuple[Listener, ...] = (*hooks, *(listener for listener, _ in streams))
         self.gates: tuple[Gate, ...] = (*deferred, *(gate for _, gate in streams))
         self.awaited = tuple(hook for hook in deferred if hook.on_programs_loop)

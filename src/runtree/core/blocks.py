@@ -1,5 +1,7 @@
 """The `with` blocks: `span` records a run, and `tracing` sets what the runs inside it inherit."""
 
+import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import Token
 from types import TracebackType
@@ -23,12 +25,18 @@ from runtree.model.run import InertRun, Run
 from runtree.model.snapshot import snapshot
 from runtree.model.state import Payload, RunType
 
+_YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
 
 class _Entered:
     _frame: Frame | None = None
     _token: Token[Frame | None]
 
     def _enter(self, frame: Frame) -> None:
+        caller = sys._getframe(1)
+        while caller.f_globals is globals() and caller.f_back is not None:
+            caller = caller.f_back
+        frame.leakiness = 2 if caller.f_code.co_flags & _YIELDS else 1
         self._frame, self._token = frame, current.set(frame)
 
     def _check_unused(self) -> None:
@@ -156,7 +164,7 @@ class tracing(_Entered):
                 scope.options.then(self._options),
                 enabled=scope.enabled if self._enabled is None else self._enabled,
                 private=scope.private,
-                loop=loops.running_loop() or scope.loop,
+                loop=loops.running_loop() or scope.live_loop(),
             )
         block = Block(outer, scope)
         block.tags = tuple(dict.fromkeys(outer.tags + self._tags))

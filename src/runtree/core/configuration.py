@@ -2,9 +2,12 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from runtree.core import pools
-from runtree.core.context import Options, process, untraced_context
+from runtree.core.audience import audience_of
+from runtree.core.callables import kind_of
+from runtree.core.context import TOP, Options, process, untraced_context
 from runtree.core.handlers import CallbackHandler, check_handlers
 from runtree.model.forks import after_fork
 from runtree.model.options import check_text, shown
@@ -28,22 +31,23 @@ def configure(
     Handlers that the environment or `runtree run` attached stay attached.
     """
     global _configured
-    options = _configured
+    changes: dict[str, Any] = {}
     if handlers is not None:
-        options = options._replace(handlers=check_handlers(handlers))
+        changes["handlers"] = check_handlers(handlers)
     if redact is not None:
-        masking, rules = check_redact(redact)
-        options = options._replace(masking=masking, rules=rules)
+        changes["masking"], changes["rules"] = check_redact(redact)
     if project is not None:
-        options = options._replace(project=check_text("project", project))
-    _configured = options
-    _publish()
+        changes["project"] = check_text("project", project)
+    with _lock:
+        _configured = _configured._replace(**changes)
+        _publish()
 
 
 def set_environment(options: Options) -> None:
     global _environment
-    _environment = options
-    _publish()
+    with _lock:
+        _environment = options
+        _publish()
 
 
 def activate() -> None:
@@ -58,8 +62,10 @@ def check_redact(redact: object) -> tuple[bool | None, tuple[Rule, ...]]:
     """Whether to mask, and the user's rule, which is kept out of the trace that it masks."""
     if redact is None or isinstance(redact, bool):
         return redact, ()
-    if not callable(redact):
-        raise TypeError(f"redact={shown(redact)} is not allowed; pass a function from text to text, or False")
+    if not callable(redact) or kind_of(redact):
+        raise TypeError(
+            f"redact={shown(redact)} is not allowed; pass a plain function from text to text, or False"
+        )
     return True, (lambda text: untraced_context().run(redact, text),)
 
 
@@ -68,6 +74,8 @@ def _publish() -> None:
     if options.handlers:
         activate()
     process.options, process.is_idle = options, not options.handlers
+    if process.is_idle:
+        audience_of(TOP.scope)  # no idle call gets this far, so the old handlers would stay in memory
 
 
 @after_fork

@@ -34,7 +34,7 @@ class Options(NamedTuple):
 class Scope:
     """The options of all enclosing `tracing` blocks."""
 
-    __slots__ = ("audience", "enabled", "loop", "options", "private", "resolved_for")
+    __slots__ = ("audience", "enabled", "epoch", "loop", "options", "private", "resolved_for")
 
     def __init__(self, options: Options, *, enabled: bool, private: bool = False, loop: Any = None) -> None:
         self.options = options
@@ -43,6 +43,11 @@ class Scope:
         self.loop = loop  # where async hooks go from a thread that has no loop
         self.audience: Audience | None = None
         self.resolved_for: Options | None = None
+        self.epoch = process.epoch
+
+    def live_loop(self) -> Any:
+        """A loop from before a fork says that it is running, but no thread runs it here."""
+        return self.loop if self.epoch is process.epoch else None
 
 
 class Frame:
@@ -58,6 +63,8 @@ class Frame:
     reserved_id: list[str] | None = None
     # Its code has finished, but its context could not be put back: skip to `outer`.
     lapsed = False
+    # How likely it is to be current although its code is suspended: see `leave`.
+    leakiness = 0
 
     @property
     def span(self) -> Span | None:
@@ -118,12 +125,14 @@ def locate() -> Frame:
 def leave(frame: Frame, token: Any) -> None:
     """Undo `current.set(frame)` for a `with` block.
 
-    A block that spans a `yield` can end in another context, or after the one around it.
+    A block that spans a `yield` can end in another context, or out of turn. Frames inside it are
+    undone with it if they leaked from a generator, and stay if they are its consumer's: a call never
+    leaks, and a block is taken to have leaked unless only the one that ends was opened by a generator.
     """
     inner = current.get()
-    while inner is not None and inner is not frame:
+    while inner is not None and inner is not frame and inner.leakiness >= frame.leakiness:
         inner = inner.outer
-    if inner is None:
+    if inner is not frame:
         frame.lapsed = True
         return
     try:

@@ -2,14 +2,17 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from types import AsyncGeneratorType, CoroutineType, FunctionType, GeneratorType, MethodType
+from types import MethodType
 from typing import Any, overload
 
 from runtree.core import context
 from runtree.core.arguments import Binder
 from runtree.core.audience import audience_of
+from runtree.core.callables import flagged, kind_of, name_of, only_makes_coroutine, without_partials
 from runtree.core.calls import await_in, call_in
+from runtree.core.following import call_and_follow
 from runtree.core.generators import adrive, drive
 from runtree.core.span import Span
 from runtree.model.faults import contain
@@ -17,7 +20,12 @@ from runtree.model.options import check_metadata, check_run_type, check_text, ch
 from runtree.model.snapshot import Snapshot, snapshot
 from runtree.model.state import Payload, RunType
 
+__all__ = ["Traced", "is_traced", "kind_of", "name_of", "trace", "untraced"]
+
 _TRACED = "_runtree_traced"
+_CACHE_METHODS = ("cache_clear", "cache_info")  # of `functools.cache`, which `update_wrapper` leaves behind
+_DEEP_LEVELS = 16
+_SPARE_FRAMES = 100  # for a run's hooks, and for reading its error
 
 
 @overload
@@ -76,8 +84,7 @@ def trace(
 
 
 def is_traced(function: object) -> bool:
-    while isinstance(function, functools.partial):
-        function = function.func
+    function = without_partials(function)
     return hasattr(function, _TRACED) or hasattr(type(function).__call__, _TRACED)
 
 
@@ -88,25 +95,6 @@ def untraced(function: Any) -> tuple[Callable[..., Any], Traced | None]:
         return function, None
     is_method = isinstance(function, MethodType)
     return MethodType(traced.function, function.__self__) if is_method else traced.function, traced
-
-
-def name_of(function: object) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    name = getattr(function, "__name__", None)
-    return name if isinstance(name, str) else type(function).__name__
-
-
-def kind_of(function: object) -> int:
-    """The code flag of a coroutine, generator or async generator function, or 0 for any other."""
-    for candidate in (function, type(function).__call__):
-        if inspect.iscoroutinefunction(candidate):
-            return inspect.CO_COROUTINE
-        if inspect.isasyncgenfunction(candidate):
-            return inspect.CO_ASYNC_GENERATOR
-        if inspect.isgeneratorfunction(candidate):
-            return inspect.CO_GENERATOR
-    return 0
 
 
 class Traced:
@@ -133,20 +121,25 @@ class Traced:
         """With `follows`, a coroutine or generator that a plain function returns continues its run."""
         function = self.function
         kind = kind_of(function)
-        if kind == inspect.CO_COROUTINE and not _is_native(function):
-            wrapper = inspect.markcoroutinefunction(_plain_wrapper(self, _call_and_follow))
+        if kind == inspect.CO_COROUTINE and not only_makes_coroutine(function):
+            wrapper = inspect.markcoroutinefunction(_plain_wrapper(self, call_and_follow))
         elif kind == inspect.CO_COROUTINE:
-            wrapper = _flagged(_coroutine_wrapper(self), kind)
+            wrapper = flagged(_coroutine_wrapper(self), kind)
+        elif kind and is_traced(function):  # it takes its parent when it is called, so this run starts there
+            wrapper = flagged(_plain_wrapper(self, call_and_follow), kind)
         elif kind:
-            wrapper = _flagged(
+            wrapper = flagged(
                 _generator_wrapper(self, drive if kind == inspect.CO_GENERATOR else adrive), kind
             )
         else:  # another decorator may stand between this one and an async function or a generator
             follows = follows or bool(kind_of(inspect.unwrap(function)))
-            wrapper = _plain_wrapper(self, _call_and_follow if follows else call_in)
+            wrapper = _plain_wrapper(self, call_and_follow if follows else call_in)
         functools.update_wrapper(
             wrapper, function, updated=("__dict__",) if inspect.isroutine(function) else ()
         )
+        for name in _CACHE_METHODS:
+            if hasattr(type(function), name):
+                setattr(wrapper, name, getattr(function, name))
         setattr(wrapper, _TRACED, self)
         return wrapper
 
@@ -155,12 +148,24 @@ class Traced:
             audience = audience_of(frame.scope)
             if audience is None:
                 return None
+            if (parent := frame.span) and parent.started and parent.state.depth > _DEEP_LEVELS:
+                _check_stack()
             inputs = Payload(snapshot(self.binder.bind(args, kwargs)), "input")
             metadata = self.metadata | frame.call_metadata if self.metadata.data else self.metadata
             return Span(frame, audience, self.name, self.run_type, inputs, self.tags, metadata)
         except RecursionError as error:
-            contain(error, "the stack was too deep to record a call")
+            contain(error, "the stack was too deep to record a call", quote=False)
             return None
+
+
+def _check_stack() -> None:
+    """In a runaway recursion, a run that started in the last frames would have no room to end."""
+    limit = sys.getrecursionlimit()
+    try:
+        sys._getframe(max(limit - _SPARE_FRAMES, limit // 2))
+    except ValueError:
+        return
+    raise RecursionError
 
 
 def _plain_wrapper(traced: Traced, call: Callable[..., Any]) -> Callable[..., Any]:
@@ -211,36 +216,3 @@ def _generator_wrapper(traced: Traced, driver: Callable[..., Any]) -> Callable[.
         return driver(generator, span or context.Block(frame, frame.scope))
 
     return wrapper
-
-
-def _call_and_follow(span: Span, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    result = call_in(span, function, args, kwargs, ends_unless=_LAZY_RESULTS)
-    if type(result) is CoroutineType:
-        return await_in(span, lambda: result)
-    if type(result) is GeneratorType:
-        return drive(result, span)
-    return adrive(result, span) if type(result) is AsyncGeneratorType else result
-
-
-_LAZY_RESULTS = (CoroutineType, GeneratorType, AsyncGeneratorType)
-
-
-def _is_native(function: Any) -> bool:
-    """Whether calling it only makes a coroutine, as opposed to a plain function marked as async."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = getattr(function, "__func__", function)
-    return type(function) is FunctionType and bool(function.__code__.co_flags & inspect.CO_COROUTINE)
-
-
-def _flagged(wrapper: Any, flag: int) -> Callable[..., Any]:
-    """Make `inspect` see a plain function as the kind that it returns.
-
-    A real generator or coroutine function runs no code when it is called, so it could neither
-    refuse wrong arguments nor note its parent there. The flag is only read by introspection: the
-    bytecode decides what a call does.
-    """
-    code = wrapper.__code__
-    return FunctionType(
-        code.replace(co_flags=code.co_flags | flag), wrapper.__globals__, closure=wrapper.__closure__
-    )

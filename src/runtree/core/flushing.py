@@ -1,15 +1,15 @@
 """Waits for deferred hooks: on request, and when the process ends."""
 
 import atexit
-import threading
-import time
 from contextlib import suppress
 
 from runtree.core import mailbox, span
 from runtree.core.failures import count_dropped, report_dropped
+from runtree.core.waiting import Backlog
 from runtree.model.options import check_seconds
 
-EXIT_SECONDS = 2.0
+EXIT_SECONDS = 30.0
+EXIT_SECONDS_PER_CALL = 2.0
 
 
 def flush(timeout: float = 10.0) -> bool:
@@ -18,40 +18,28 @@ def flush(timeout: float = 10.0) -> bool:
     Returns True only if they all ran and none was dropped since the last flush. On an event loop
     use `aflush`: hooks that need that loop cannot run while this blocks it.
     """
-    deadline = time.monotonic() + check_seconds("timeout", timeout)
+    seconds = check_seconds("timeout", timeout)
     boxes = mailbox.in_use()
-    marks = [(box.handler, threading.Event()) for box in boxes if not box.runs_here()]
-    for handler, reached in marks:
-        mailbox.mark(handler, reached.set)
-    for _, reached in marks:
-        while (left := deadline - time.monotonic()) > 0 and not reached.wait(
-            min(left, mailbox.RECHECK_SECONDS)
-        ):
-            mailbox.in_use()
-    delivered = len(marks) == len(boxes) and all(reached.is_set() for _, reached in marks)
+    elsewhere = [box for box in boxes if not box.runs_here()]
+    delivered = Backlog(elsewhere, seconds).wait() and elsewhere == boxes
     return not report_dropped() and delivered
 
 
 async def aflush(timeout: float = 10.0) -> bool:
     """`flush` without blocking the event loop."""
-    deadline = time.monotonic() + check_seconds("timeout", timeout)
-    delivered = await mailbox.settle([box.handler for box in mailbox.in_use()], deadline)
+    seconds = check_seconds("timeout", timeout)
+    delivered = await Backlog(mailbox.in_use(), seconds).settle()
     return not report_dropped() and delivered
 
 
 def finish() -> None:
-    """End the runs that are still open, and give deferred hooks a last chance.
-
-    They get longer only for as long as each call takes under `EXIT_SECONDS`.
-    """
+    """End the runs that are still open, give deferred hooks a last chance, and count those that miss it."""
     span.cancel_open_runs()
     with suppress(KeyboardInterrupt):
-        while not flush(EXIT_SECONDS):
-            now = time.monotonic()
-            if not any(now - box.progress_at < EXIT_SECONDS for box in mailbox.in_use()):
-                break
+        Backlog(mailbox.in_use(), EXIT_SECONDS, EXIT_SECONDS_PER_CALL).wait()
     for box in mailbox.in_use():
-        count_dropped(box.handler, box.abandon())
+        if dropped := box.abandon():
+            count_dropped(box.handler, dropped)
     report_dropped()
 
 

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import suppress
 from typing import Any
 
+from runtree.core.calls import abort
 from runtree.core.context import Frame, current
 from runtree.core.span import NO_RESULT, Span
 
@@ -44,66 +45,59 @@ def owned[G: AsyncGenerator[Any, Any]](generator: G) -> G:
 
 def _drive(generator: Generator[Any, Any, Any], frame: Frame | None) -> Generator[Any, Any, Any]:
     span = frame if isinstance(frame, Span) else None
-    if span is not None:
-        span.yields = True
-        if not span.started:
-            span.pace()
-            span.start()
     record, gates = (_ignore, ()) if span is None else (span.on_yield, span.gates)
     send: Callable[[Any], Any] = generator.send
     resume, value, stopped_by = send, None, None
-    while True:
-        token = current.set(frame)
-        try:
-            chunk = resume(value)
-        except StopIteration as stop:
-            if span is not None:
+    try:
+        if span is not None:
+            span.yields = True
+            if not span.started:
+                span.pace()
+                span.start()
+        while True:
+            token = current.set(frame)
+            try:
+                chunk = resume(value)
+            except StopIteration as stop:
                 _end(span, stop.value, stopped_by)
-            return stop.value
-        except BaseException as error:
-            if span is not None:
-                span.fail(error)
-            raise
-        finally:
-            frame, value = current.get(), None  # a block may still be open inside the generator
-            current.reset(token)
-        try:
-            record(chunk)
-            for gate in gates:
-                if gate.blocked:
-                    gate.wait()
-            value = yield chunk
-            resume, stopped_by = send, None
-        except BaseException as error:
-            resume, value, stopped_by = generator.throw, error, type(error)
+                return stop.value
+            finally:
+                frame, value = current.get(), None  # a block may still be open inside the generator
+                current.reset(token)
+            try:
+                record(chunk)
+                for gate in gates:
+                    if gate.blocked:
+                        gate.wait()
+                value = yield chunk
+                resume, stopped_by = send, None
+            except BaseException as error:
+                resume, value, stopped_by = generator.throw, error, type(error)
+    except BaseException as error:
+        if span is not None:
+            abort(span, error)
+        raise
 
 
 async def _adrive(generator: AsyncGenerator[Any, Any], frame: Frame | None) -> AsyncGenerator[Any, Any]:
     span = frame if isinstance(frame, Span) else None
-    if span is not None:
-        span.yields = True
-        if not span.started:
-            await span.apace()
-            span.start()
     record, gates = (_ignore, ()) if span is None else (span.on_yield, span.gates)
     send: Callable[[Any], Any] = owned(generator).asend
     resume, value, stopped_by = send, None, None
     may_wait = True
     try:
+        if span is not None:
+            span.yields = True
+            if not span.started:
+                await span.apace()
+                span.start()
         while True:
             token = current.set(frame)
             try:
                 chunk = await resume(value)
             except StopAsyncIteration:
-                if span is not None:
-                    _end(span, None, stopped_by)
+                _end(span, None, stopped_by)
                 return
-            except BaseException as error:
-                # With nothing thrown in, a GeneratorExit means that the task itself is being destroyed.
-                may_wait = not isinstance(error, GeneratorExit) or stopped_by is not None
-                if span is not None:
-                    span.fail(error)
-                raise
             finally:
                 frame, value = current.get(), None
                 try:
@@ -119,13 +113,22 @@ async def _adrive(generator: AsyncGenerator[Any, Any], frame: Frame | None) -> A
                 resume, stopped_by = send, None
             except BaseException as error:
                 resume, value, stopped_by = generator.athrow, error, type(error)
+    except BaseException as error:
+        # With nothing thrown in, a GeneratorExit means that the task itself is being destroyed.
+        is_destroyed = isinstance(error, GeneratorExit) and stopped_by is None
+        may_wait = not (is_destroyed or isinstance(error, KeyboardInterrupt | SystemExit))
+        if span is not None:
+            abort(span, error)
+        raise
     finally:
         if span is not None and may_wait and span.awaits_hooks:
             await span.settle()
 
 
-def _end(span: Span, result: object, stopped_by: type[BaseException] | None) -> None:
+def _end(span: Span | None, result: object, stopped_by: type[BaseException] | None) -> None:
     """A generator that returns when it is closed or cancelled was still stopped early."""
+    if span is None:
+        return
     if stopped_by is None or issubclass(stopped_by, Exception):
         span.end(result)
     else:

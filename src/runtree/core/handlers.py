@@ -1,15 +1,17 @@
 """The base class of handlers, and the narrower interface through which the runtime reaches them."""
 
-import inspect
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from runtree.core.callables import is_async
 from runtree.model.options import shown
 from runtree.model.run import Run
 from runtree.model.state import Event
 
 if TYPE_CHECKING:
     from runtree.core.span import Span
+
+HOOK_NAMES = ("on_start", "on_chunk", "on_event", "on_end")
 
 type HookResult = Awaitable[None] | None
 type ChunkSink = Callable[[Any, int], None]
@@ -47,7 +49,8 @@ class CallbackHandler:
     keeps_tree: bool = False
     """Keep finished runs in their parents' `child_runs`, and get the whole `Run` at a root's end."""
 
-    _hook_names: ClassVar[tuple[str, ...]] = ("on_start", "on_chunk", "on_event", "on_end")
+    # Private names carry a prefix, so that no subclass takes one by chance.
+    _runtree_hooks: ClassVar[tuple[str, ...]] = HOOK_NAMES
 
     def on_start(self, run: Run) -> HookResult:
         return None
@@ -64,10 +67,10 @@ class CallbackHandler:
         """Called exactly once for each `on_start`, whatever the status."""
         return None
 
-    def _is_async(self) -> bool:
-        return any(inspect.iscoroutinefunction(getattr(self, name)) for name in self._hook_names)
+    def _runtree_is_async(self) -> bool:
+        return any(is_async(getattr(self, name)) for name in self._runtree_hooks)
 
-    def _overrides(self, name: str) -> bool:
+    def _runtree_wants(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not getattr(CallbackHandler, name)
 
     def _stream(self) -> tuple[Listener, Gate] | None:

@@ -1,18 +1,19 @@
 """Calls a handler's hooks: inline, or later through its mailbox."""
 
 import inspect
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from runtree.core import mailbox
+from runtree.core import mailbox, waiting
 from runtree.core.context import untraced_context
 from runtree.core.failures import report_failure
-from runtree.core.handlers import CallbackHandler, ChunkSink
+from runtree.core.handlers import HOOK_NAMES, CallbackHandler, ChunkSink
+from runtree.core.thread_mailbox import ThreadMailbox
 from runtree.model.faults import belongs_to_program
 from runtree.model.fields import duplicate
 from runtree.model.run import shown_event
 from runtree.model.state import Event
+lazy from runtree.core.loop_mailbox import LoopMailbox  # it needs asyncio
 
 if TYPE_CHECKING:
     from runtree.core.span import Span
@@ -24,8 +25,7 @@ class InlineHooks:
     def __init__(self, handler: CallbackHandler) -> None:
         self.handler = handler
         self._on_start, self._on_chunk, self._on_event, self._on_end = (
-            getattr(handler, name) if handler._overrides(name) else None
-            for name in CallbackHandler._hook_names
+            getattr(handler, name) if handler._runtree_wants(name) else None for name in HOOK_NAMES
         )
 
     def start(self, span: Span) -> ChunkSink | None:
@@ -54,9 +54,8 @@ class InlineHooks:
             report_failure(self.handler, error)
         else:
             if result is not None and inspect.isawaitable(result):  # a plain function that wraps an async one
-                mailbox.post(
-                    self.handler, lambda: result, _CALL_BYTES + size, span.find_loop(), is_async=True
-                )
+                call = mailbox.Call(lambda: result, _CALL_BYTES + size, span.find_loop())
+                mailbox.post(self.handler, call, LoopMailbox)
 
 
 class DeferredHooks(InlineHooks):
@@ -66,28 +65,28 @@ class DeferredHooks(InlineHooks):
         super().__init__(handler)
         self.blocked = False
         self.on_programs_loop = is_async and not handler.background
-        self._is_async = is_async
+        self._kind = LoopMailbox if is_async else ThreadMailbox
 
     def wait(self) -> None:
-        self.blocked = not mailbox.wait_for_room(self.handler)
+        self.blocked = not waiting.wait_for_room(self.handler)
 
     async def await_room(self) -> None:
-        await mailbox.await_room(self.handler)
+        await waiting.await_room(self.handler)
         self.blocked = False
 
     def _call(self, hook: Any, span: Span, size: int, *arguments: object) -> None:
         run, handler = span.run, self.handler
         wants_tree = span.ended and handler.keeps_tree and run.is_root_for(handler)
-        call: Callable[[], object] = partial(hook, run if wants_tree else run.record(), *arguments)
+        function = partial(hook, run if wants_tree else run.record(), *arguments)
         loop = span.find_loop() if self.on_programs_loop else None
-        if mailbox.post(handler, call, _CALL_BYTES + size, loop, is_async=self._is_async):
+        if mailbox.post(handler, mailbox.Call(function, _CALL_BYTES + size, loop), self._kind):
             self.blocked = True
 
 
 def hooks_of(handler: CallbackHandler) -> InlineHooks | None:
-    if not any(map(handler._overrides, CallbackHandler._hook_names)):
+    if not any(map(handler._runtree_wants, HOOK_NAMES)):
         return None
-    is_async = handler._is_async()
-    return (
-        DeferredHooks(handler, is_async=is_async) if is_async or handler.background else InlineHooks(handler)
-    )
+    is_async = handler._runtree_is_async()
+    if is_async or handler.background:
+        return DeferredHooks(handler, is_async=is_async)
+    return InlineHooks(handler)

@@ -18,7 +18,7 @@ _hooks: dict[str, list[Hook]] = {}
 
 def when_imported(name: str, hook: Hook) -> None:
     """Call `hook(module)` now if it is imported, or else right after it is. A failure is contained."""
-    if name in sys.modules:
+    if sys.modules.get(name) is not None:  # None is how a program blocks an import
         __import__(name)  # waits, should another thread be half way through it
         _run(hook, sys.modules[name])
         return
@@ -45,7 +45,9 @@ class _Finder:
             return None
         finders: list[Any] = sys.meta_path
         for finder in finders[finders.index(cls) + 1 :]:
-            spec: ModuleSpec | None = finder.find_spec(name, path, target)
+            spec: ModuleSpec | None = (
+                finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            )
             if spec is not None:
                 spec.loader = spec.loader and _Loader(spec.loader)  # type: ignore[assignment]
                 return spec

@@ -11,7 +11,7 @@ from runtree.model.forks import after_fork
 type Loop = asyncio.AbstractEventLoop
 
 _private: list[Loop] = []
-after_fork(_private.clear)
+_inherited: list[Loop] = []
 
 
 def running_loop() -> Loop | None:
@@ -24,10 +24,15 @@ def private_loop() -> Loop:
     """A loop on a thread of its own, for async hooks where the program has none. Not thread-safe."""
     if not _private:
         loop = asyncio.new_event_loop()
-        _private.append(loop)
-        threading.Thread(
+        thread = threading.Thread(
             target=loop.run_forever, name="runtree-loop", daemon=True, context=untraced_context()
-        ).start()
+        )
+        try:
+            thread.start()
+        except RuntimeError:
+            loop.close()
+            raise
+        _private.append(loop)
     return _private[0]
 
 
@@ -53,3 +58,10 @@ def waker(future: asyncio.Future[None]) -> Callable[[], None]:
             return  # the loop is closed, so nothing waits
 
     return wake
+
+
+@after_fork
+def _set_parents_loop_aside() -> None:
+    """Closing it would unregister the parent's sockets, and dropping it would warn that it is open."""
+    _inherited.extend(_private)
+    _private.clear()

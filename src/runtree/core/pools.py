@@ -10,7 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from runtree.core import context
+from runtree.core.callables import flagged, kind_of
 from runtree.core.context import Frame, current
+from runtree.core.generators import adrive, drive
 from runtree.core.imports import when_imported
 from runtree.model.options import shown
 
@@ -32,7 +34,14 @@ def bind[F: Callable[..., Any]](function: F) -> F:
         finally:
             context.leave(block, token)
 
-    wrapper = bound_async if inspect.iscoroutinefunction(function) else bound
+    def bound_generator(*args: Any, **kwargs: Any) -> Any:
+        driver: Callable[..., Any] = drive if kind == inspect.CO_GENERATOR else adrive
+        return driver(bound(*args, **kwargs), context.Block(frame, frame.scope))
+
+    kind = kind_of(function)
+    wrapper = (
+        bound_async if kind == inspect.CO_COROUTINE else flagged(bound_generator, kind) if kind else bound
+    )
     return functools.wraps(function)(wrapper)  # type: ignore[return-value]
 
 

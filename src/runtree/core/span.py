@@ -1,12 +1,12 @@
 """The life of one run. Decorators, blocks, chain steps and integrations all go through `Span`."""
 
-import time
 from typing import Any
 
 from runtree.core import loops, mailbox
 from runtree.core.audience import Audience
 from runtree.core.context import Frame, process
 from runtree.core.handlers import ChunkSink
+from runtree.core.waiting import Backlog
 from runtree.model import ids, limits
 from runtree.model.errors import Status, status_of
 from runtree.model.faults import contain
@@ -22,6 +22,7 @@ from runtree.model.usage import to_usage
 NO_RESULT = sentinel("NO_RESULT")
 INTERRUPT = "__interrupt__"  # the event of a pause for a person
 SETTLE_SECONDS = 10.0
+CANCELLED_SETTLE_SECONDS = 1.0  # whoever cancelled it has a deadline
 
 # A step's place in its sequence, parallel step or graph says nothing about the runs inside it.
 _LOCAL_TAGS = ("seq:step:", "map:key:", "graph:step:", "langsmith:hidden")
@@ -111,15 +112,10 @@ class Span(Frame):
         self.started = True
         _open[id(self)] = self
         try:
-            for listener in audience.listeners:
-                if sink := listener.start(self):
-                    self._sinks += (sink,)
+            self._announce_start(0)
         except BaseException as error:
-            try:
-                contain(error, "the start of a run did not reach every handler")
-            except BaseException:
-                self.fail(error)
-                raise
+            self.fail(error)
+            raise
 
     def emit(self, chunk: Any) -> None:
         """Pass on a chunk, and keep it for the output."""
@@ -186,9 +182,9 @@ class Span(Frame):
         if self.ended or self.epoch is not process.epoch:
             return
         self.ended = True
-        _open.pop(id(self), None)
         state, parent = self.state, self.parent
         try:
+            _open.pop(id(self), None)
             self._record_outcome(result, status, error)
         except Exception as failure:
             contain(failure, "a run's output was not recorded")
@@ -197,10 +193,14 @@ class Span(Frame):
             if parent is not None and not parent.audience.keeps_tree:
                 parent.state.children.pop(state.order, None)
             self.result, self._joiner, self._sinks = result, None, ()
-            self._announce_end(0)
-            self.result = NO_RESULT
+            try:
+                self._announce_end(0)
+            finally:
+                self.result = NO_RESULT
 
     def fail(self, error: BaseException) -> None:
+        if not self.started:
+            return
         try:
             status = status_of(error)
             self.end(NO_RESULT, status, error if status == "error" else None)
@@ -220,19 +220,29 @@ class Span(Frame):
 
     @property
     def awaits_hooks(self) -> bool:
-        return bool(self.audience.awaited and self.state.outermost_for)
+        return bool(self.audience.awaited and self.started and (self.state.outermost_for or self._is_last))
+
+    @property
+    def _is_last(self) -> bool:
+        """It has outlived its parent, so no run above will wait for its hooks."""
+        return self.parent is not None and self.parent.ended
 
     async def settle(self) -> None:
-        """An async root waits for the async hooks that its tree set off."""
-        handlers: list[object] = [
-            hook.handler for hook in self.audience.awaited if self.run.is_root_for(hook.handler)
+        """An async root waits for the async hooks that its tree set off, but not for a stuck handler."""
+        boxes = [
+            box
+            for hook in self.audience.awaited
+            if (self._is_last or self.run.is_root_for(hook.handler))
+            and (box := mailbox.by_handler.get(id(hook.handler)))
         ]
-        if handlers and loops.running_loop():
-            await mailbox.settle(handlers, time.monotonic() + SETTLE_SECONDS)
+        if boxes and loops.running_loop():
+            seconds = CANCELLED_SETTLE_SECONDS if self.state.status == "cancelled" else SETTLE_SECONDS
+            await Backlog(boxes, seconds, patience=seconds).settle()
 
     def find_loop(self) -> loops.Loop | None:
         """The program's loop: the running one, or the one from which this thread got its work."""
-        return loops.running_loop() or self._loop or (self.parent and self.parent._loop) or self.scope.loop
+        inherited = self._loop or (self.parent and self.parent._loop) or self.scope.live_loop()
+        return loops.running_loop() or inherited
 
     def _record_outcome(self, result: object, status: Status, error: BaseException | None) -> None:
         state = self.state
@@ -250,6 +260,19 @@ class Span(Frame):
             output = state.outputs.snapshot.data
             if type(output) in DICT_TYPES and (usage := to_usage(output.get("usage"))):
                 state.set_usage(usage)
+
+    def _announce_start(self, first: int) -> None:
+        listeners = self.audience.listeners
+        for index in range(first, len(listeners)):
+            try:
+                if sink := listeners[index].start(self):
+                    self._sinks += (sink,)
+            except BaseException as error:
+                try:
+                    contain(error, "the start of a run did not reach every handler")
+                except BaseException:  # they will all hear of its end, so they must hear of this
+                    self._announce_start(index + 1)
+                    raise
 
     def _announce_end(self, first: int) -> None:
         listeners = self.audience.listeners

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
-from runtree.core.handlers import CallbackHandler, HookResult
+from runtree.core.handlers import HOOK_NAMES, CallbackHandler, HookResult
 from runtree.model.fields import Message
 from runtree.model.run import Run
 
@@ -29,7 +29,7 @@ class BaseTracer(CallbackHandler, ABC):
     """
 
     keeps_tree = True
-    _hook_names = (*CallbackHandler._hook_names, *_TYPED_HOOKS, "on_llm_new_token", "persist_run")
+    _runtree_hooks = (*HOOK_NAMES, *_TYPED_HOOKS, "on_llm_new_token", "persist_run")
 
     run_map: dict[str, Run]
     """The open runs, by id."""
@@ -61,12 +61,14 @@ class BaseTracer(CallbackHandler, ABC):
         hook = getattr(self, f"on_{family_of(run.run_type)}_{'error' if run.status == 'error' else 'end'}")
         if not run.is_root_for(self):
             return hook(run)  # type: ignore[no-any-return]
-        if self._is_async():
-            return _in_order(hook, self.persist_run, run)
+        if self._runtree_is_async():
+            return _in_order(lambda: hook(run), lambda: self.persist_run(run))
         try:
-            hook(run)
+            ended = hook(run)
         finally:  # a failing hook must not cost the tree
-            self.persist_run(run)
+            persisted = self.persist_run(run)
+        if inspect.isawaitable(ended) or inspect.isawaitable(persisted):  # plain wrappers of async ones
+            return _in_order(lambda: ended, lambda: persisted)
         return None
 
     def on_llm_new_token(self, run: Run, text: str) -> HookResult:
@@ -82,7 +84,7 @@ class BaseTracer(CallbackHandler, ABC):
     on_retriever_start = on_retriever_end = on_retriever_error = _ignore
     on_embedding_start = on_embedding_end = on_embedding_error = _ignore
 
-    def _overrides(self, name: str) -> bool:
+    def _runtree_wants(self, name: str) -> bool:
         """Tokens cost nothing for a tracer that does not want them."""
         if name != "on_chunk":
             return True
@@ -92,13 +94,11 @@ class BaseTracer(CallbackHandler, ABC):
         )
 
 
-async def _in_order(
-    first: Callable[[Run], HookResult], second: Callable[[Run], HookResult], run: Run
-) -> None:
+async def _in_order(first: Callable[[], HookResult], second: Callable[[], HookResult]) -> None:
     try:
-        await _settled(first(run))
+        await _settled(first())
     finally:
-        await _settled(second(run))
+        await _settled(second())
 
 
 async def _settled(result: Awaitable[None] | None) -> None:

@@ -28,6 +28,7 @@ class ConsoleTracer(BaseTracer):
         self._print(run, "start", "green", f"Entering {_label(run)} run with input:", run.inputs)
 
     def on_end(self, run: Run) -> None:
+        super().on_end(run)
         label, elapsed = _label(run), f"[{wording.duration(run.duration_ms or 0)}]"
         if error := run.error:
             summary = {"type": error["type"], "message": error["message"]}
@@ -42,7 +43,6 @@ class ConsoleTracer(BaseTracer):
                 f"{elapsed} Exiting {label} run ({run.status}) with output:",
                 run.outputs,
             )
-        super().on_end(run)
 
     def _print(self, run: Run, phase: str, style: Style, sentence: str, payload: Any) -> None:
         terminal, lineage = self._terminal, run.lineage()
@@ -56,15 +56,14 @@ class ConsoleTracer(BaseTracer):
             [value] = payload.values()
             payload = value.strip() if type(value) is str else payload
         indent = "  " * min(len(lineage) - 1, _MOST_LEVELS)
-        first, *rest = _payload_lines(payload, max(40, terminal.columns - len(indent)))
+        lines = _payload_lines(payload, max(40, terminal.columns - len(indent)))
         marker = terminal.paint(f"[{family_of(run.run_type)}/{phase}]", style)
-        head = f"{marker} [{terminal.paint(' > '.join(crumbs), 'dim')}] {sentence} {first}"
-        terminal.write([indent + line for line in (head, *rest)])
+        head = f"{marker} [{terminal.paint(' > '.join(crumbs), 'dim')}] {sentence}"
+        terminal.write([indent + line for line in (head, *lines)])
 
 
 def _label(run: Run) -> str:
-    family = family_of(run.run_type)
-    return "LLM" if family == "llm" else family.capitalize()
+    return "LLM" if family_of(run.run_type) == "llm" else run.run_type.capitalize()
 
 
 def _payload_lines(payload: Any, columns: int) -> list[str]:

@@ -1,12 +1,11 @@
 """`RootListenersTracer`: plain functions for the start and end of each root."""
 
-import inspect
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Any
 
 from runtree.core.arguments import parameters_of
-from runtree.core.decorator import kind_of
+from runtree.core.callables import is_async
 from runtree.core.handlers import CallbackHandler, HookResult
 from runtree.model.options import shown
 from runtree.model.run import Run
@@ -52,8 +51,8 @@ class RootListenersTracer(CallbackHandler):
         result: HookResult = listener(run, self.config) if takes_config else listener(run)
         return result
 
-    def _is_async(self) -> bool:
-        return any(kind_of(listener) == inspect.CO_COROUTINE for listener, _ in self._listeners.values())
+    def _runtree_is_async(self) -> bool:
+        return any(is_async(listener) for listener, _ in self._listeners.values())
 
 
 def _takes_config(option: str, listener: Any) -> bool:
@@ -61,6 +60,10 @@ def _takes_config(option: str, listener: Any) -> bool:
         parameters = parameters_of(listener)
         positional = [each for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
         required = sum(each.default is each.empty for each in positional)
-        if required <= 2 and any(each.kind <= Parameter.VAR_POSITIONAL for each in parameters):
+        takes_run = any(each.kind <= Parameter.VAR_POSITIONAL for each in parameters)
+        needs_keyword = any(
+            each.kind == each.KEYWORD_ONLY and each.default is each.empty for each in parameters
+        )
+        if takes_run and required <= 2 and not needs_keyword:
             return required == 2 or (len(positional) > 1 and positional[1].name == "config")
     raise TypeError(f"{option}={shown(listener)} is not allowed; pass a function of (run) or (run, config)")

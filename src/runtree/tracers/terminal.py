@@ -1,5 +1,6 @@
 """Writes lines for people: coloured only on a terminal, and in whatever its encoding can show."""
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -17,10 +18,9 @@ class Terminal:
     """With no file it follows `sys.stderr`, so that the program's own output stays as it is."""
 
     def __init__(self, file: TextIO | None = None) -> None:
-        if file is not None and not callable(getattr(file, "write", None)):
-            raise TypeError(
-                f"file={shown(file)} cannot be written to; pass an open text file, such as sys.stdout"
-            )
+        is_binary = isinstance(file, io.RawIOBase | io.BufferedIOBase)
+        if is_binary or (file is not None and not callable(getattr(file, "write", None))):
+            raise TypeError(f"file={shown(file)} takes no text; pass an open text file, such as sys.stdout")
         self._file = file
 
     @property
