@@ -13,12 +13,25 @@ from typing import Any
 
 from runtree.model import limits
 from runtree.model.providers import langchain
-from runtree.model.reading import attributes_of, placeholder, qualified_name
+from runtree.model.reading import (
+    Items,
+    Pairs,
+    attributes_of,
+    bases_of,
+    members_of,
+    name_of,
+    placeholder,
+    qualified_name,
+)
 
 type Converter = Callable[[Any], object]
 
-_registered: dict[type, Converter] = {}
-_resolved: dict[type, Converter] = {}
+# Keyed by id, since hashing a class runs its metaclass. Holding the class keeps that id its own.
+_registered: dict[int, tuple[type, Converter]] = {}
+_resolved: dict[int, tuple[type, Converter]] = {}
+
+# A snapshot takes these as they are, without asking for a converter.
+_PLAIN_TYPES = (str, int, float, bool, type(None), list, tuple, dict)
 
 
 def register_serializer[T](cls: type[T], serializer: Callable[[T], object]) -> None:
@@ -27,29 +40,33 @@ def register_serializer[T](cls: type[T], serializer: Callable[[T], object]) -> N
         raise TypeError(f"register_serializer needs a class first, not {cls!r}; pass type(value)")
     if not callable(serializer):
         raise TypeError(f"serializer must be a function of one {cls.__name__}, not {serializer!r}")
-    _registered[cls] = serializer
+    if any(cls is plain for plain in _PLAIN_TYPES):
+        raise ValueError(f"{cls.__name__} is always recorded as it is; to change text, pass redact=")
+    _registered[id(cls)] = cls, serializer
     _resolved.clear()
 
 
 def converter_for(cls: type) -> Converter:
-    converter = _resolved.get(cls)
-    if converter is None:
+    entry = _resolved.get(id(cls))
+    if entry is None:
         if len(_resolved) > 4096:  # some programs make a class per request
             _resolved.clear()
-        converter = _resolved[cls] = _resolve(cls)
-    return converter
+        entry = _resolved[id(cls)] = cls, _resolve(cls)
+    return entry[1]
 
 
 def _resolve(cls: type) -> Converter:
-    bases = cls.__mro__
+    bases = bases_of(cls)
     for base in bases:
-        if base in _registered:
-            return _registered[base]
-    members = {name: value for base in reversed(bases) for name, value in vars(base).items()}
+        if id(base) in _registered:
+            return _registered[id(base)][1]
+    members = {name: value for base in reversed(bases) for name, value in members_of(base).items()}
     names = [qualified_name(base) for base in bases]
+    if type(members.get("__dict__")) is property:  # a proxy
+        return placeholder
     if "enum.Enum" in names:
         return lambda member: attributes_of(member)["_value_"]
-    if tuple in bases and type(members.get("_fields")) is tuple:
+    if "builtins.tuple" in names and type(members.get("_fields")) is tuple:
         return lambda row: dict(zip(members["_fields"], tuple.__iter__(row), strict=True))
     for base, name in zip(bases, names, strict=True):
         if name in langchain.CONVERTERS:
@@ -108,14 +125,28 @@ def _pydantic_reader(members: dict[str, Any]) -> Converter:
 
 
 def _items(base: Any) -> Converter:
-    return lambda collection: list(islice(base.__iter__(collection), limits.ITEMS))
+    return lambda collection: Items(base.__iter__(collection), base.__len__(collection))
 
 
 def _sorted_items(base: Any) -> Converter:
-    def read(collection: object) -> list[Any]:
+    def read(collection: object) -> Items:
         items = list(islice(base.__iter__(collection), limits.ITEMS))
-        kinds = set(map(type, items))
-        return sorted(items) if kinds <= {int, float} or kinds == {str} else items
+        if all(type(item) is str for item in items) or all(type(item) is int for item in items):
+            items.sort()
+        return Items(items, base.__len__(collection))
+
+    return read
+
+
+def _pairs(base: Any) -> Converter:
+    return lambda mapping: Pairs(base.items(mapping), base.__len__(mapping))
+
+
+def _ordered_pairs(base: Any) -> Converter:
+    def read(mapping: dict[Any, Any]) -> Pairs:
+        # Following the mapping's own order hashes each key.
+        is_plain = all(type(key) is str or type(key) is int for key in dict.keys(mapping))
+        return Pairs((base if is_plain else dict).items(mapping), dict.__len__(mapping))
 
     return read
 
@@ -132,24 +163,27 @@ def _attribute(name: str) -> Callable[[Any], Converter]:
     return lambda base: lambda value: attributes_of(value)[name]
 
 
-def _chain_map(chain: object) -> dict[Any, Any]:
+def _chain_map(chain: object) -> object:
+    layers = attributes_of(chain)["maps"]
+    if not all(type(layer) is dict for layer in layers):
+        return layers
     merged: dict[Any, Any] = {}
-    for layer in reversed(attributes_of(chain)["maps"]):
-        merged |= layer if type(layer) is dict else converter_for(type(layer))(layer)  # type: ignore[call-overload]
+    for layer in reversed(layers):
+        merged |= layer
     return merged
 
 
 def _exception(error: BaseException) -> dict[str, object]:
     arguments = BaseException.args.__get__(error)  # type: ignore[attr-defined]
-    return {"type": type(error).__name__, "message": arguments[0] if len(arguments) == 1 else arguments}
+    return {"type": name_of(type(error)), "message": arguments[0] if len(arguments) == 1 else arguments}
 
 
 _BY_BASE: dict[str, Callable[[Any], Converter]] = {
     "builtins.str": _method("__str__"),
     "builtins.int": _method("__int__"),
     "builtins.float": _method("__float__"),
-    "builtins.dict": lambda base: lambda mapping: dict(base.items(mapping)),
-    "builtins.frozendict": lambda base: lambda mapping: dict(base.items(mapping)),
+    "builtins.dict": _pairs,
+    "builtins.frozendict": _pairs,
     "builtins.list": _items,
     "builtins.tuple": _items,
     "builtins.set": _sorted_items,
@@ -162,7 +196,7 @@ _BY_BASE: dict[str, Callable[[Any], Converter]] = {
     "builtins.BaseException": lambda base: _exception,
     # A proxy's own methods would call those of the mapping behind it.
     "builtins.mappingproxy": lambda base: lambda proxy: gc.get_referents(proxy)[0],
-    "collections.OrderedDict": lambda base: lambda mapping: dict(base.items(mapping)),
+    "collections.OrderedDict": _ordered_pairs,
     "collections.ChainMap": lambda base: _chain_map,
     "collections.UserDict": _attribute("data"),
     "collections.UserList": _attribute("data"),

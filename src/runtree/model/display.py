@@ -29,7 +29,8 @@ def outcome(run: RunFields, columns: int = 200) -> list[str]:
     parts = [] if run.duration_ms is None else [wording.duration(run.duration_ms)]
     parts.append(wording.tokens(run.total_usage))
     if (error := run.error) and error["origin"]:
-        parts += [wording.shorten(f"error: {error['type']}: {error['message']}", columns), ORIGIN_MARK]
+        text = ": ".join(filter(None, ["error", error["type"], error["message"]]))
+        parts += [wording.shorten(text, columns), ORIGIN_MARK]
     elif run.status != "ok":
         parts.append(run.status)
     return [part for part in parts if part]
@@ -46,8 +47,8 @@ def as_html(root: Run) -> str:
 
 def _row(depth: int, run: Run) -> str:
     sections = {"inputs": _json(run.inputs), "outputs": _json(run.outputs)}
-    if run.error:
-        sections["error"] = run.error["traceback"][-20_000:]
+    if error := run.error:
+        sections["error"] = "\n".join(map(wording.printable, error["traceback"][-20_000:].split("\n")))
     body = "".join(
         f'<div style="opacity: .6">{label}</div>'
         f'<pre style="margin: 0 0 .5em; white-space: pre-wrap">{escape(text)}</pre>'

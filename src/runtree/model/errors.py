@@ -7,10 +7,10 @@ lazy import traceback
 
 from runtree.model import limits
 from runtree.model.fields import Fields
-from runtree.model.reading import placeholder, qualified_name
+from runtree.model.reading import bases_of, name_of, placeholder, qualified_name
+from runtree.model.snapshot import snapshot
 
 type Status = Literal["running", "ok", "error", "cancelled", "interrupted"]
-type Fingerprint = tuple[int, int, int]
 
 # Exceptions that steer a program and are no failure. They are named so that none has to be imported.
 _CONTROL_FLOW: dict[str, Status] = {
@@ -32,7 +32,7 @@ def status_of(error: BaseException) -> Status:
     if isinstance(error, BaseExceptionGroup):
         statuses = set(map(status_of, error.exceptions))
         return statuses.pop() if len(statuses) == 1 else "error" if "error" in statuses else "cancelled"
-    for base in type(error).__mro__:
+    for base in bases_of(type(error)):
         if status := _CONTROL_FLOW.get(qualified_name(base)):
             return status
     return "error"
@@ -43,22 +43,19 @@ def describe(error: BaseException, *, origin: bool) -> Fields:
         text = "".join(_traceback_lines(error, set()))
     except RecursionError:
         text = "<no room on the stack to read the traceback>"
-    return Fields(type=type(error).__name__, message=_message(error), traceback=text, origin=origin)
-
-
-def fingerprints(error: BaseException) -> list[Fingerprint]:
-    """Recognise an exception, or a group's members, without keeping them and their frames alive."""
-    if isinstance(error, BaseExceptionGroup):
-        return [mark for member in error.exceptions for mark in fingerprints(member)]
-    entry = error.__traceback__
-    while entry is not None and entry.tb_next is not None:
-        entry = entry.tb_next
-    return [(id(error), id(entry.tb_frame.f_code), entry.tb_lasti) if entry else (id(error), 0, 0)]
+    return Fields(type=name_of(type(error)), message=_message(error), traceback=text, origin=origin)
 
 
 def _message(error: BaseException) -> str:
+    """An exception's own `__str__` is its message. The built-in one would `repr` the program's objects."""
     try:
-        return str(error)
+        method: object = type(error).__str__
+        if method is not BaseException.__str__ and method is not KeyError.__str__:
+            return str(error)
+        arguments = error.args
+        if len(arguments) == 1 and issubclass(type(arguments[0]), BaseException):
+            return _message(arguments[0])
+        return str((KeyError if method is KeyError.__str__ else Exception)(*snapshot(arguments).data))
     except Exception:
         return placeholder(error)
 
@@ -71,7 +68,7 @@ def _traceback_lines(error: BaseException, seen: set[int]) -> list[str]:
     """
     seen.add(id(error))
     lines = []
-    earlier = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    earlier = error.__cause__ if error.__suppress_context__ else error.__context__
     if earlier is not None and id(earlier) not in seen and len(seen) < _MOST_LINKED:
         link = "That caused" if error.__cause__ is not None else "Handling that raised"
         lines += [*_traceback_lines(earlier, seen), f"\n{link}:\n\n"]

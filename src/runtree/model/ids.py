@@ -3,6 +3,7 @@
 import random
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from runtree.model.forks import after_fork
 
@@ -33,9 +34,17 @@ def to_datetime(time_us: int) -> datetime:
 
 
 def to_iso(time_us: int) -> str:
-    return to_datetime(time_us).isoformat("T", "microseconds")
+    seconds, micros = divmod(time_us, 1_000_000)
+    return f"{_second(seconds)[0]}.{micros:06}+00:00"
 
 
 def dotted_segment(time_us: int, run_id: str) -> str:
-    stamp = to_iso(time_us)[:26].replace("-", "").replace(":", "").replace(".", "")
-    return f"{stamp}Z{run_id}"
+    seconds, micros = divmod(time_us, 1_000_000)
+    return f"{_second(seconds)[1]}{micros:06}Z{run_id}"
+
+
+@lru_cache(maxsize=64)
+def _second(seconds: int) -> tuple[str, str]:
+    """With and without punctuation. Formatting is slow, and many runs share a second."""
+    text = to_datetime(seconds * 1_000_000).isoformat()[:19]
+    return text, text.replace("-", "").replace(":", "")

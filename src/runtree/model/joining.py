@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 lazy import json
 
+from runtree.model import limits
 from runtree.model.fields import Fields, Keyed, Message
-from runtree.model.messages import reasoning_part
-from runtree.model.snapshot import byte_size, cut_text
+from runtree.model.messages import reasoning_part, to_message
+from runtree.model.snapshot import Snapshot, byte_size, cut_text, snapshot
 from runtree.model.usage import StreamedUsage, to_usage
 
 _PIECES_PER_BLOCK = 1024
@@ -43,7 +44,16 @@ class Joiner:
 
     @property
     def is_list(self) -> bool:
-        return len(self._segments) > 1
+        """Whether chunks stay apart in the result, as a list or under a parallel step's key."""
+        return len(self._segments) > 1 or any(
+            type(part) is _ByKey and part.is_list for part in self._segments
+        )
+
+    def snapshot(self, *, unfinished: bool) -> Snapshot:
+        """The result, marked so that a secret is masked across chunks and where they broke off."""
+        taken = snapshot(self.result())
+        taken.in_pieces, taken.unfinished = self.is_list, unfinished
+        return taken
 
     def result(self) -> Any:
         values = [part.result() if type(part) in _MERGERS.values() else part for part in self._segments]
@@ -59,24 +69,25 @@ class Joiner:
 
     def _add_to_segment(self, chunk: object) -> None:
         merger, segments = _MERGERS.get(type(chunk)), self._segments
-        if merger is None:
-            segments.append(chunk)
-        else:
-            if not segments or type(segments[-1]) is not merger:
-                segments.append(merger())
+        if merger is None or not segments or type(segments[-1]) is not merger:
+            if segments:  # a number has no size of its own, and a stream of them may never end
+                self._room -= limits.ITEM_BYTES
+            segments.append(chunk if merger is None else merger())
+        if merger is not None:
             segments[-1].add(chunk)
         self._text = segments[-1] if merger is _Text else None
 
     def _drop(self, chunk: Any, size: int) -> None:
         room = max(0, self._room + size)
-        text = chunk["content"] if type(chunk) is Message else chunk
+        text = chunk.get("content") if type(chunk) is Message else chunk
         if type(text) is not str:
-            self._dropped_bytes += size
+            self._dropped_bytes += size or limits.ITEM_BYTES
             return
         kept = text[:room].encode(errors="replace")[:room].decode(errors="ignore")
-        self._dropped_bytes += max(1, byte_size(text) - byte_size(kept))
+        has_more = type(chunk) is Message and ("tool_calls" in chunk or "parts" in chunk)
+        self._dropped_bytes += (size if has_more else byte_size(text)) - byte_size(kept)
         if type(chunk) is Message:  # the usage comes last, and still counts
-            self._add_to_segment(Message(role=chunk["role"], content=kept, usage=chunk.get("usage")))
+            self._add_to_segment(Message(chunk, content=kept, tool_calls=None, parts=None))
         elif kept:
             self._add_to_segment(kept)
 
@@ -119,6 +130,10 @@ class _ByKey:
                 self._joiners[key] = Joiner()
             self._joiners[key].add(value)
 
+    @property
+    def is_list(self) -> bool:
+        return any(joiner.is_list for joiner in self._joiners.values())
+
     def result(self) -> dict[str, Any]:
         return {key: joiner.result() for key, joiner in self._joiners.items()}
 
@@ -135,8 +150,10 @@ class _Reply:
         self._usage = StreamedUsage()
 
     def add(self, chunk: Message) -> None:
+        if type(chunk.get("content")) is not str:  # a `Message` that the program built
+            chunk = to_message({"content": None} | chunk) or Message(chunk, content="")
         self._content.add(chunk["content"])
-        if len(chunk) == 2 and self._fields:
+        if len(chunk) == 2 and "role" in chunk and self._fields:
             return
         for key, value in chunk.items():
             if key == "parts" and type(value) is list:

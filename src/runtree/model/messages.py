@@ -12,21 +12,23 @@ ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "s
 def message(role: str, content: object, **optional: Any) -> Message:
     """Build a message from text or a list of content blocks, leaving out empty optional keys."""
     built = Message(role=ROLES.get(role, role), content=content)
-    parts = optional.pop("parts", None) or []
+    parts = optional.pop("parts", None)
     if type(content) is not str:
-        built["content"], content_parts = _split_content(content)
-        parts = [*parts, *content_parts]
+        built["content"], content_parts, calls = _split_content(content)
+        parts = [*(parts or ()), *content_parts]
+        optional["tool_calls"] = optional.get("tool_calls") or calls  # the blocks repeat those given
     if parts:
         built["parts"] = parts
     for key, value in optional.items():
-        if value is not None and not (type(value) in (list, dict, str) and not value):
+        kind = type(value)
+        if value is not None and (not (kind is list or kind is dict or kind is str) or value):
             built[key] = value
     return built
 
 
 def to_message(data: Json, role: str = "assistant") -> Message | None:
     """Read text, or a dict with a message's keys, as a message."""
-    if type(data) is Message:
+    if type(data) is Message and "role" in data and type(data.get("content")) is str:
         return data
     if type(data) is str:
         return Message(role=role, content=data)
@@ -59,24 +61,24 @@ def to_messages(value: object) -> list[Message]:
 
 
 _MESSAGE_KEYS = frozenset({"content", "tool_calls", "usage", "parts"})
-_TOOL_CALL_BLOCKS = frozenset(
-    {"tool_use", "tool_call", "tool_call_chunk", "function_call", "input_json_delta"}
-)
+_TOOL_CALL_BLOCKS = frozenset({"tool_use", "tool_call", "function_call"})
+_FRAGMENT_BLOCKS = frozenset({"tool_call_chunk", "input_json_delta"})
 
 
 def _tool_call(call: dict[str, Any]) -> Fields:
     function = call["function"] if isinstance(call.get("function"), dict) else call
-    arguments = function.get("arguments", function.get("args"))
+    arguments = function.get("arguments", function.get("args", function.get("input")))
     read = Fields(id=call.get("id"), name=function.get("name"), arguments=arguments)
     if call.get("index") is not None:
         read["index"] = call["index"]
     return read
 
 
-def _split_content(content: object) -> tuple[str, list[object]]:
-    """Text, and the reasoning and media beside it."""
+def _split_content(content: object) -> tuple[str, list[object], list[Fields]]:
+    """Text, the reasoning and media beside it, and tool calls."""
     texts: list[str] = []
     parts: list[object] = []
+    calls: list[Fields] = []
     blocks: Any = content if type(content) is list else [] if content is None else [content]
     for block in blocks:
         kind = block.get("type") if type(block) is dict else None
@@ -89,9 +91,11 @@ def _split_content(content: object) -> tuple[str, list[object]]:
         elif kind in ("reasoning", "thinking"):
             if reasoning := _reasoning_text(block):
                 parts.append(reasoning_part(reasoning))
-        elif kind not in _TOOL_CALL_BLOCKS:  # these repeat the message's tool calls
+        elif kind in _TOOL_CALL_BLOCKS:
+            calls.append(_tool_call(block))
+        elif kind not in _FRAGMENT_BLOCKS:
             parts.append(Fields(block))
-    return "".join(texts), parts
+    return "".join(texts), parts, calls
 
 
 def reasoning_part(text: str) -> Fields:

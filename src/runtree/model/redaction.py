@@ -8,17 +8,17 @@ from typing import Any
 
 from runtree.model.faults import contain
 from runtree.model.fields import DICT_TYPES, Json, Message, duplicate
+from runtree.model.named_values import Range
+from runtree.model.secret_names import LONGEST_NAME, is_secret_header, is_secret_name
 from runtree.model.secrets import (
     REDACTED,
-    Range,
+    any_secret,
     find_secrets,
-    find_unfinished_key,
-    is_secret_header,
-    is_secret_name,
+    find_unfinished_secret,
     mask_ranges,
     mask_text,
 )
-from runtree.model.snapshot import Snapshot, unique_key
+from runtree.model.snapshot import Snapshot, unique_key, valid_text
 
 type Rule = Callable[[str], str]
 
@@ -32,7 +32,7 @@ class Redactor:
     def view(self, snapshot: Snapshot) -> Json:
         """The masked data. It may be the snapshot's own, so copy it before handing it out."""
         if snapshot.texts:
-            if find_secrets("\0".join(snapshot.texts)):
+            if any_secret(snapshot.texts):
                 snapshot.suspect = True
             snapshot.texts = []
         in_part = snapshot.in_pieces or snapshot.unfinished
@@ -46,10 +46,10 @@ class Redactor:
 
     def name(self, name: str) -> str:
         """Names are left out of the user's rules: filters and searches depend on them."""
-        return _mask_label(name)
+        return mask_text(name)
 
     def tag(self, tag: str) -> str:
-        return self._apply_rules(_mask_label(tag))
+        return self._apply_rules(mask_text(tag))
 
     def _mask(self, data: Json, suspect: bool) -> Json:
         kind = type(data)
@@ -57,7 +57,7 @@ class Redactor:
             return self._apply_rules(mask_text(data) if suspect else data)
         if kind is list:
             if len(data) == 2 and type(data[0]) is type(data[1]) is str and is_secret_header(data[0]):
-                return [data[0], REDACTED]
+                return [mask_text(data[0]), REDACTED]
             return [self._mask(item, suspect) for item in data]
         if kind not in DICT_TYPES:
             return data
@@ -67,8 +67,12 @@ class Redactor:
                 item = REDACTED
             elif not (kind is Message and key == "role"):
                 item = self._mask(item, suspect)
-            masked[unique_key(_mask_label(key), masked) if suspect else key] = item
+            masked[unique_key(self._key(key), masked)] = item
         return masked
+
+    def _key(self, key: str) -> str:
+        """A field's name is left out of the user's rules; a key that is data, such as an address, is not."""
+        return mask_text(key) if key.isidentifier() else self.tag(key)
 
     def _apply_rules(self, text: str) -> str:
         for rule in self._rules:
@@ -84,6 +88,7 @@ class Redactor:
                     quote=False,
                 )
                 return REDACTED
+            text = text if type(text) is str and text.isascii() else valid_text(text)
         return text
 
 
@@ -101,23 +106,11 @@ class _Unmasked(Redactor):
 DEFAULT_REDACTOR = Redactor()
 NO_REDACTOR = _Unmasked()
 
-_clean_labels: set[str] = set()
-
-
-def _mask_label(label: str) -> str:
-    """Mask a name, tag or key. The same few come up all the time."""
-    if label in _clean_labels:
-        return label
-    masked = mask_text(label)
-    if masked is label and len(label) <= 128:
-        if len(_clean_labels) > 8192:
-            _clean_labels.clear()
-        _clean_labels.add(label)
-    return masked
-
 
 def _is_secret_field(key: str, value: Json) -> bool:
-    if value is None or type(value) is bool or value == "" or len(key) > 64 or not is_secret_name(key):
+    if len(key) > LONGEST_NAME or not is_secret_name(key):
+        return False
+    if value is None or type(value) is bool or value == "":
         return False
     return type(value) not in (int, float) or not key.lower().endswith("token")
 
@@ -147,7 +140,7 @@ def _mask_across_pieces(snapshot: Snapshot) -> Json:
         joined = "".join(texts)
         ranges = find_secrets(joined) if len(texts) > 1 else []
         if snapshot.unfinished:
-            ranges += find_unfinished_key(joined)
+            ranges += find_unfinished_secret(joined)
         for index, local in _ranges_by_piece(texts, ranges).items():
             container, key = pieces[index]
             container[key] = mask_ranges(texts[index], local)

@@ -1,7 +1,9 @@
 """`Run` and `Record`: what handlers and the program see of a run. All that they show is masked."""
 
+from bisect import insort
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 lazy from msgspec.json import encode as encode_json
@@ -16,13 +18,12 @@ from runtree.model.usage import Totals, Usage, to_usage
 
 
 class RunFields:
-    """The fields that a `Run` and a `Record` share. None can be assigned."""
+    """The fields that a `Run` and a `Record` share. None can be assigned, and each read is a copy."""
 
-    __slots__ = ("__weakref__", "_copies", "_state")
+    __slots__ = ("__weakref__", "_state")
 
     def __init__(self, state: RunState) -> None:
         self._state = state
-        self._copies: dict[Payload, dict[str, Json]] = {}
 
     @property
     def id(self) -> str:
@@ -93,8 +94,7 @@ class RunFields:
         state = self._state
         events = [("start", state.start_us, None), *state.events]
         if state.first_chunk_us is not None:
-            events.append(("new_token", state.first_chunk_us, None))
-            events.sort(key=lambda event: event[1])
+            insort(events, ("new_token", state.first_chunk_us, None), lo=1, key=itemgetter(1))
         if state.events_cut:
             events.append((f"<cut: {state.events_cut} more events>", events[-1][1], None))
         if state.end_us is not None:
@@ -123,7 +123,7 @@ class RunFields:
 
     @property
     def project(self) -> str | None:
-        return self._state.project
+        return self._state.project and self._state.redactor.name(self._state.project)
 
     @property
     def dotted_order(self) -> str:
@@ -170,10 +170,8 @@ class RunFields:
         return None if payload is None else payload.wrap(self._state.redactor.view(payload.snapshot))
 
     def _copy_of(self, payload: Payload | None) -> dict[str, Json] | None:
-        """Each view has a copy of its own, so that one reader's changes reach no other view."""
-        if payload is not None and payload not in self._copies:
-            self._copies[payload] = duplicate(self._view_of(payload))
-        return None if payload is None else self._copies[payload]
+        copy: dict[str, Json] | None = duplicate(self._view_of(payload))
+        return copy
 
     def _fields(self) -> dict[str, Any]:
         state, events = self._state, self.events
@@ -195,7 +193,7 @@ class RunFields:
             "usage": state.usage,
             "total_usage": state.total_usage(),
             "model": self.model,
-            "project": state.project,
+            "project": self.project,
             "dotted_order": state.dotted_order(),
             "execution_order": state.order,
             "child_execution_order": state.child_order,
@@ -238,18 +236,15 @@ class Run(RunFields):
         model: str | None = None,
     ) -> None:
         """Set the given counts and keep the others. `input_tokens` includes cached ones."""
-        counts = {
-            "input_tokens": input_tokens,
-            "output_tokens": output_tokens,
-            "total_tokens": total_tokens,
-            "cost": cost,
-        }
-        given = snapshot(counts).data
-        for option, count in given.items():
-            if count is not None and (type(count) not in (int, float) or count < 0):
-                raise ValueError(f"{option}={shown(counts[option])} is not allowed; pass a number from 0 up")
+        given = _check_counts(
+            input_tokens=input_tokens, output_tokens=output_tokens, total_tokens=total_tokens, cost=cost
+        )
         details = {"input_token_details": input_token_details, "output_token_details": output_token_details}
-        given = {key: value for key, value in (given | snapshot(details).data).items() if value is not None}
+        for option, counts in details.items():
+            if counts is not None:
+                if not isinstance(counts, Mapping):
+                    raise TypeError(f"{option}={shown(counts)} is not allowed; pass a dict of counts")
+                given[option] = snapshot(dict(counts)).data
         if model is not None:
             self._state.model = check_text("model", model)
         kept = dict(self._state.usage or {})
@@ -334,6 +329,14 @@ class _Stamped:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._state, name)
+
+
+def _check_counts(**counts: object) -> Usage:
+    given = {option: count for option, count in snapshot(counts).data.items() if count is not None}
+    for option, count in given.items():
+        if type(count) not in (int, float) or count < 0:
+            raise ValueError(f"{option}={shown(counts[option])} is not allowed; pass a number from 0 up")
+    return given
 
 
 def shown_event(state: RunState, event: Event) -> Fields:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -9,12 +10,14 @@ from runtree.model import limits
 from runtree.model.converters import converter_for
 from runtree.model.faults import contain
 from runtree.model.fields import Fields, Json, Keyed, Message
-from runtree.model.reading import placeholder
-from runtree.model.secrets import find_secrets, is_secret_header, is_secret_name, without_unfinished_word
+from runtree.model.reading import Items, Pairs, placeholder
+from runtree.model.secret_names import LONGEST_NAME, is_secret_header, is_secret_name
+from runtree.model.secrets import find_secrets, without_unfinished_word
 
-_ITEM_BYTES = 64  # roughly what an item costs in memory beside its text
-_SHORT_TEXT = 64  # never worth replacing with a mark
+_SHORT_TEXT = 64  # not worth replacing with a mark, up to this many bytes of them:
+_SHORT_TEXT_OVERDRAFT = 65_536
 _LONG_CONTAINER = 32
+_MOST_MERGED_TEXTS = 1024
 
 # Keys that need no cleaning or masking. Most programs use the same few over and over.
 _plain_keys: set[str] = set()
@@ -43,7 +46,10 @@ class Snapshot:
         if not (self.data and other.data):
             return self if self.data else other
         texts = self.texts + other.texts  # read before `suspect`, which a scan sets first
-        return Snapshot(self.data | other.data, self.size + other.size, texts, self.suspect or other.suspect)
+        data, size = self.data | other.data, self.size + other.size
+        if len(texts) > _MOST_MERGED_TEXTS or size > limits.TEXT_BYTES:  # they count replaced values too
+            return snapshot(data)
+        return Snapshot(data, size, texts, self.suspect or other.suspect)
 
 
 NO_FIELDS = Snapshot({}, 0, [], False)
@@ -53,7 +59,11 @@ def snapshot(value: object, text_bytes: int = limits.TEXT_BYTES) -> Snapshot:
     """Copy the containers and share the strings. Never raises, and runs none of the program's code."""
     copier = _Copier(text_bytes)
     data = copier.copy(value)
-    size = copier.text_granted - copier.text_left + (copier.items_granted - copier.items_left) * _ITEM_BYTES
+    size = (
+        copier.text_granted
+        - copier.text_left
+        + (copier.items_granted - copier.items_left) * limits.ITEM_BYTES
+    )
     return Snapshot(data, size, copier.texts, copier.suspect)
 
 
@@ -64,7 +74,7 @@ def whole_snapshot(value: object) -> Snapshot:
 
 def valid_text(text: str) -> str:
     """Join surrogate pairs and replace lone surrogates, which no encoder accepts."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return str.encode(text, "utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def cut_text(text: str, keep_bytes: int, more_bytes: int = 0) -> str:
@@ -84,6 +94,7 @@ class _Copier:
         "items_granted",
         "items_left",
         "path",
+        "spares",
         "suspect",
         "text_granted",
         "text_left",
@@ -94,6 +105,7 @@ class _Copier:
         self.text_left = self.text_granted = text_bytes
         self.items_left = self.items_granted = limits.ITEMS
         self.cuts = 0
+        self.spares: dict[int, int] = {}  # by depth, how often spare room was given
         self.path: set[int] = set()
         self.texts: list[str] = []
         self.suspect = False
@@ -120,88 +132,114 @@ class _Copier:
         path.add(identity)
         try:
             if kind is dict or kind is Message or kind is Fields or kind is Keyed:
-                return self._dict(value, kind())
+                return self._dict(value.items(), len(value), kind())
             if kind is list or kind is tuple:
-                return self._list(value)
-            return self.copy(converter_for(kind)(value))
+                return self._list(value, len(value))
+            return self._convert(converter_for(kind)(value))
         except RecursionError:
             return "<cut: nested too deeply>"
         except Exception as error:
             contain(error, f"a value could not be recorded and shows as {placeholder(value)}")
-            return placeholder(value)
+            return self._text(placeholder(value))
         finally:
             path.remove(identity)
 
+    def _convert(self, plainer: Any) -> Json:
+        """What a converter made takes the place, and the depth, of the value that it was made of."""
+        kind = type(plainer)
+        if kind is Message or kind is dict or kind is Fields:
+            return self._dict(plainer.items(), len(plainer), kind())
+        if kind is Pairs:
+            return self._dict(plainer.source, plainer.size, {})
+        if kind is Items:
+            return self._list(plainer.source, plainer.size)
+        return self.copy(plainer)
+
     def _text(self, text: str) -> str:
         size = len(text)
-        if size <= self.text_left and not text.isascii():
+        if not text.isascii() and (size <= self.text_left or size <= _SHORT_TEXT):
             try:
                 size = len(text.encode())
             except UnicodeEncodeError:
                 return self._text(valid_text(text))
-        if size > self.text_left and size > _SHORT_TEXT:
-            text = cut_text(text, max(self.text_left, 0))
-            self.text_left = size = 0
-            self._note_cut()
+        if size > self.text_left and (size > _SHORT_TEXT or self.text_left < -_SHORT_TEXT_OVERDRAFT):
+            size = max(self.text_left, 0)
+            text = cut_text(text, size)
+            self.cuts += 1
         if "\0" in text:
             text = text.replace("\0", "\N{SYMBOL FOR NULL}")
         self.text_left -= size
         self.texts.append(text)
         return text
 
-    def _dict(self, source: dict[Any, Any], copy: dict[str, Json]) -> Json:
-        count, cuts = len(source), self.cuts
-        # The list is made in one step, so another thread may go on changing the source.
-        for key, item in list(islice(source.items(), self._admit(count))):
+    def _dict(self, pairs: Iterable[tuple[Any, Any]], count: int, copy: dict[str, Json]) -> Json:
+        cuts = cuts_before = self.cuts
+        for key, item in self._admit(pairs, count):
             if type(key) is not str or key not in _plain_keys or key in copy:
                 key = self._key(key, copy)
-            if type(item) is str:
-                copy[key] = self._text(item)
-            else:
-                copy[key] = self.copy(item)
-            if self.cuts != cuts and count > _LONG_CONTAINER:
-                break
+            copy[key] = self._text(item) if type(item) is str else self.copy(item)
+            if self.cuts != cuts:
+                if not self._goes_on(count, is_first_cut=cuts == cuts_before):
+                    break
+                cuts = self.cuts
         if len(copy) < count:
-            copy["<cut>"] = f"<cut: {count - len(copy)} more items>"
-            self._note_cut()
+            copy[unique_key("<cut>", copy)] = self._mark(count - len(copy))
         return copy
 
-    def _list(self, source: list[Any] | tuple[Any, ...]) -> Json:
-        count, cuts = len(source), self.cuts
+    def _list(self, items: Iterable[Any], count: int) -> Json:
+        cuts = cuts_before = self.cuts
         copy = []
-        for item in source[: self._admit(count)]:
+        for item in self._admit(items, count):
             copy.append(self.copy(item))
-            if self.cuts != cuts and count > _LONG_CONTAINER:
-                break
+            if self.cuts != cuts:
+                if not self._goes_on(count, is_first_cut=cuts == cuts_before):
+                    break
+                cuts = self.cuts
         if len(copy) < count:
-            copy.append(f"<cut: {count - len(copy)} more items>")
-            self._note_cut()
-        elif count == 2 and type(copy[0]) is str and is_secret_header(copy[0]):
+            copy.append(self._mark(count - len(copy)))
+        if len(copy) == 2 and type(copy[0]) is str and is_secret_header(copy[0]):
             self.suspect = True
         return copy
 
-    def _admit(self, count: int) -> int:
-        """A container gets at most half of the items that are left; what it holds needs the rest."""
-        if count > self.items_left >> 1:
-            count = self.items_left >> 1
-        self.items_left -= count
-        return count
+    def _admit[T](self, source: Iterable[T], count: int) -> list[T]:
+        """A container gets at most half of the items that are left; what it holds needs the rest.
 
-    def _note_cut(self) -> None:
+        The list is made in one step, so another thread may go on changing the source.
+        """
+        room = self.items_left >> 1
+        admitted = list(source if count <= room else islice(source, max(room, 0)))
+        self.items_left -= len(admitted)
+        return admitted
+
+    def _mark(self, left_out: int) -> str:
         self.cuts += 1
-        text, items = limits.SPARE_TEXT_BYTES >> self.cuts, limits.SPARE_ITEMS >> self.cuts
+        return f"<cut: {left_out} more items>"
+
+    def _goes_on(self, count: int, *, is_first_cut: bool) -> bool:
+        """After an item that was cut, make some room for the next, or end a long container.
+
+        The room halves with each level and each use, so that the total stays bounded, and so that
+        nothing inside one value can use up what is kept for the values beside it.
+        """
+        if count > _LONG_CONTAINER and not is_first_cut:
+            return False
+        depth = len(self.path)
+        uses = self.spares.get(depth, 0)
+        self.spares[depth] = uses + 1
+        text, items = limits.SPARE_TEXT_BYTES >> depth + uses, limits.SPARE_ITEMS >> depth + uses
         self.text_left += text
         self.text_granted += text
         self.items_left += items
         self.items_granted += items
+        return True
 
     def _key(self, key: object, taken: dict[str, Json]) -> str:
         data = self.copy(key)
-        text = data if type(data) is str else str(data)
-        if len(text) <= _SHORT_TEXT:
+        text = data if type(data) is str else self._text(str(data))
+        if len(text) <= LONGEST_NAME:
             if is_secret_name(text):
                 self.suspect = True
-            elif type(key) is str and key == text and not find_secrets(text):
+            elif text is key and not find_secrets(text):
                 if len(_plain_keys) > 8192:
                     _plain_keys.clear()
                 _plain_keys.add(text)
@@ -210,4 +248,6 @@ class _Copier:
 
 def unique_key(key: str, taken: dict[str, Json]) -> str:
     """Keys that differ in the program, such as 1 and "1", must not replace each other."""
-    return f"{key} ({len(taken) + 1})" if key in taken else key
+    while key in taken:
+        key = f"{key} ({len(taken) + 1})"
+    return key

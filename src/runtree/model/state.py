@@ -9,6 +9,7 @@ from runtree.model.fields import DICT_TYPES, Json, Message
 from runtree.model.forks import after_fork
 from runtree.model.joining import join
 from runtree.model.messages import to_message
+from runtree.model.origins import Failures
 from runtree.model.redaction import DEFAULT_REDACTOR, Redactor
 from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
 from runtree.model.usage import Totals, Usage
@@ -22,8 +23,6 @@ type Event = tuple[str, int, Snapshot | None]
 RUN_TYPES: tuple[RunType, ...] = get_args(RunType.__value__)
 MODEL_TYPES = frozenset({"llm", "chat_model", "embedding"})
 STREAMING_TYPES = frozenset({"chain", "llm", "chat_model", "parser"})
-
-_REMEMBERED_FAILURES = 4096
 
 # Re-entrant, as every lock here is: the garbage collector can end a generator's run at any point.
 _usage_lock = threading.RLock()
@@ -57,7 +56,7 @@ class Trace:
     def __init__(self, trace_id: str) -> None:
         self.id = trace_id
         self.orders = itertools.count(1)
-        self.failures: dict[errors.Fingerprint, int] = {}
+        self.failures: Failures | None = None
 
 
 class RunState:
@@ -112,17 +111,14 @@ class RunState:
     def set_output(self, value: Snapshot) -> None:
         is_reply = self.run_type == "chat_model" and type(value.data) is not Message
         if is_reply and (reply := to_message(value.data)) is not None:
-            value = snapshot(join([reply]))
+            unfinished, value = value.unfinished, snapshot(join([reply]))
+            value.unfinished = unfinished
         is_documents = self.run_type == "retriever" and type(value.data) is list
         self.outputs = Payload(value, "documents" if is_documents else "output")
 
     def set_error(self, error: BaseException) -> None:
-        """The error began here unless another run failed with it while this one was open."""
-        failures, marks = self.trace.failures, errors.fingerprints(error)
-        origin = any(failures.get(mark, -1) < self.start_us for mark in marks)
-        if len(failures) > _REMEMBERED_FAILURES:
-            self.trace.failures = failures = dict(list(failures.items())[-_REMEMBERED_FAILURES // 2 :])
-        failures.update(dict.fromkeys(marks, max(ids.now_us(), self.start_us)))
+        failures = self.trace.failures = self.trace.failures or Failures()
+        origin = failures.note(error, self.start_us, self.depth)
         self.error = snapshot(errors.describe(error, origin=origin))
 
     def add_event(self, event: Event) -> None:

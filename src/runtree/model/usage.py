@@ -1,5 +1,6 @@
 """Token usage: its one shape, its sum over a model's chunks, and its totals over a tree."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,16 +8,15 @@ type Usage = dict[str, Any]
 type _Path = tuple[str, ...]
 
 _SYNONYMS = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens", "total_cost": "cost"}
+_COUNTS = frozenset({"input_tokens", "output_tokens", "total_tokens", "cost", *_SYNONYMS})
+_DEEPEST_DETAIL = 3
 
 
 def to_usage(reported: object) -> Usage | None:
-    """The numbers in recorded data, under runtree's names; None where there are none."""
-    if not isinstance(reported, dict):
-        return None
+    """The numbers in a provider's usage, under runtree's names; None where there are none."""
     usage = _nest({(_SYNONYMS.get(path[0], path[0]), *path[1:]): n for path, n in _numbers(reported)})
-    counts = [usage.get("input_tokens"), usage.get("output_tokens")]
-    if "total_tokens" not in usage and counts != [None, None]:
-        usage["total_tokens"] = sum(count for count in counts if type(count) in (int, float))
+    if "total_tokens" not in usage and ("input_tokens" in usage or "output_tokens" in usage):
+        usage["total_tokens"] = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
     return usage or None
 
 
@@ -27,7 +27,7 @@ class Totals:
         self._sums: dict[_Path, tuple[float, int]] = {}
 
     def add(self, usage: Usage | None, sign: int = 1) -> None:
-        for path, number in _numbers(usage or {}):
+        for path, number in _numbers(usage):
             total, terms = self._sums.get(path, (0, 0))
             self._sums[path] = total + sign * number, terms + sign
 
@@ -44,34 +44,36 @@ class StreamedUsage:
     """
 
     def __init__(self) -> None:
-        self._deltas = Totals()
-        self._last: Usage | None = None
-        self._running = True
+        self._sum = Totals()
+        self._latest: Usage = {}
+        self._is_running: bool | None = None  # unknown until two chunks have counted tokens
 
     def add(self, usage: Usage) -> None:
-        counts = dict(_numbers(usage))
-        if self._last is not None and not any(counts.values()):
-            return
-        if self._last is not None and any(number for _, number in _numbers(self._last)):
-            earlier = dict(_numbers(self._last))
-            inputs, outputs = ("input_tokens",), ("output_tokens",)
-            repeats = counts.get(inputs, 0) == earlier.get(inputs, 0) != 0
-            self._running &= repeats and counts.get(outputs, 0) >= earlier.get(outputs, 0)
-            usage_so_far = self._last | usage
-        else:
-            usage_so_far = usage
-        self._deltas.add(usage)
-        self._last = usage_so_far
+        self._sum.add(usage)
+        inputs, outputs = _token_counts(usage)
+        earlier_inputs, earlier_outputs = _token_counts(self._latest)
+        if (inputs or outputs) and (earlier_inputs or earlier_outputs) and self._is_running is not False:
+            self._is_running = inputs == earlier_inputs != 0 and outputs >= earlier_outputs
+        self._latest |= {key: value for key, value in usage.items() if value or key not in self._latest}
 
     def result(self) -> Usage | None:
-        return self._last if self._running else self._deltas.result()
+        return dict(self._latest) if self._is_running else self._sum.result()
 
 
-def _numbers(usage: dict[str, Any], path: _Path = ()) -> Iterator[tuple[_Path, float]]:
-    for key, value in usage.items():
-        if type(value) in (int, float):
+def _token_counts(usage: Usage) -> tuple[float, float]:
+    return usage.get("input_tokens", 0), usage.get("output_tokens", 0)
+
+
+def _numbers(usage: Any, path: _Path = ()) -> Iterator[tuple[_Path, float]]:
+    """`usage` may be the program's own object, so only plain dicts and numbers are read."""
+    if not issubclass(type(usage), dict):
+        return
+    for key, value in dict.items(usage):
+        if type(key) is not str:
+            continue
+        if (type(value) is int and abs(value) < 1 << 63) or (type(value) is float and math.isfinite(value)):
             yield (*path, key), value
-        elif isinstance(value, dict):
+        elif len(path) < _DEEPEST_DETAIL and (path or key not in _COUNTS):
             yield from _numbers(value, (*path, key))
 
 

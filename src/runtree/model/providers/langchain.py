@@ -1,7 +1,9 @@
 """LangChain's messages, documents and prompt values."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+lazy import json
 
 from runtree.model.fields import Fields, Message
 from runtree.model.messages import message, reasoning_part
@@ -39,19 +41,20 @@ def read_message(source: object) -> Message:
 
 def _tool_calls(fields: dict[str, Any]) -> list[Fields]:
     if fragments := fields.get("tool_call_chunks"):
-        return [
-            Fields(
-                id=part.get("id"),
-                name=part.get("name"),
-                arguments=part.get("args") or "",
-                index=part.get("index"),
-            )
-            for part in fragments
-        ]
+        return [_fragment(part, is_last=fields.get("chunk_position") == "last") for part in fragments]
     if not (fields.get("tool_calls") or fields.get("invalid_tool_calls")):
         return []
     calls = [*fields["tool_calls"], *fields["invalid_tool_calls"]]
     return [Fields(id=call.get("id"), name=call.get("name"), arguments=call.get("args")) for call in calls]
+
+
+def _fragment(part: dict[str, Any], *, is_last: bool) -> Fields:
+    """A streamed reply is still a chunk once merged, and its whole calls are still fragments."""
+    call = Fields(id=part.get("id"), name=part.get("name"), arguments=part.get("args") or "")
+    if is_last and call["id"] and call["name"]:
+        with suppress(ValueError, RecursionError):
+            return Fields(call, arguments=json.loads(call["arguments"]))
+    return Fields(call, index=part.get("index"))
 
 
 def _document(source: object) -> Fields:
