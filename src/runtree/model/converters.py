@@ -68,13 +68,18 @@ def _resolve(cls: type) -> Converter:
         return lambda member: attributes_of(member)["_value_"]
     if "builtins.tuple" in names and type(members.get("_fields")) is tuple:
         return lambda row: dict(zip(members["_fields"], tuple.__iter__(row), strict=True))
-    for base, name in zip(bases, names, strict=True):
+    for name in names:  # first, since pydantic's base class may precede LangChain's
         if name in langchain.CONVERTERS:
             return langchain.CONVERTERS[name]
+    for base, name in zip(bases, names, strict=True):
         if name in _BY_BASE:
             return _BY_BASE[name](base)
         if name in ("pydantic.main.BaseModel", "pydantic.v1.main.BaseModel"):
             return _pydantic_reader(members)
+        if name == "msgspec.Struct":
+            return _field_reader(
+                dict.fromkeys(type.__getattribute__(cls, "__struct_fields__"), True), members
+            )
     fields = _declared_fields(members)
     return placeholder if fields is None else _field_reader(fields, members)
 
@@ -86,8 +91,6 @@ def _declared_fields(members: dict[str, Any]) -> dict[str, bool] | None:
         return {field.name: field.repr for field in fields if field._field_type.name == "_FIELD"}
     if "__attrs_attrs__" in members:
         return {field.name: field.repr is not False for field in members["__attrs_attrs__"]}
-    if type(members.get("__struct_fields__")) is tuple:
-        return dict.fromkeys(members["__struct_fields__"], True)
     return None
 
 

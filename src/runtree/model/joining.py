@@ -8,7 +8,7 @@ lazy import json
 from runtree.model import limits
 from runtree.model.fields import Fields, Keyed, Message
 from runtree.model.messages import reasoning_part, to_message
-from runtree.model.snapshot import Snapshot, byte_size, cut_text, snapshot
+from runtree.model.snapshot import byte_size, cut_text
 from runtree.model.usage import StreamedUsage, to_usage
 
 _PIECES_PER_BLOCK = 1024
@@ -48,12 +48,6 @@ class Joiner:
         return len(self._segments) > 1 or any(
             type(part) is _ByKey and part.is_list for part in self._segments
         )
-
-    def snapshot(self, *, unfinished: bool) -> Snapshot:
-        """The result, marked so that a secret is masked across chunks and where they broke off."""
-        taken = snapshot(self.result())
-        taken.in_pieces, taken.unfinished = self.is_list, unfinished
-        return taken
 
     def result(self) -> Any:
         values = [part.result() if type(part) in _MERGERS.values() else part for part in self._segments]

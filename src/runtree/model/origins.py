@@ -28,7 +28,7 @@ class Failures:
             self._seen = dict(list(self._seen.items())[-_MOST_REMEMBERED // 2 :])
         now_us, began_here = max(ids.now_us(), start_us), False
         for mark, frames in _fingerprints(error, 0):
-            seen = self._seen.pop(mark, None)
+            seen = self._seen.get(mark)
             # A freed exception's id is soon reused, by a parallel run that fails on the same line.
             # One that was passed on has come further, through the stack or up the tree.
             if seen is None or seen.time_us < start_us or (frames <= seen.frames and depth >= seen.depth):

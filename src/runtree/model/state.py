@@ -5,7 +5,7 @@ import threading
 from typing import TYPE_CHECKING, Literal, get_args
 
 from runtree.model import errors, ids, limits
-from runtree.model.fields import DICT_TYPES, Json, Message
+from runtree.model.fields import DICT_TYPES, Json
 from runtree.model.forks import after_fork
 from runtree.model.joining import join
 from runtree.model.messages import to_message
@@ -109,8 +109,8 @@ class RunState:
             self.parent.child_order = self.child_order
 
     def set_output(self, value: Snapshot) -> None:
-        is_reply = self.run_type == "chat_model" and type(value.data) is not Message
-        if is_reply and (reply := to_message(value.data)) is not None:
+        reply = to_message(value.data) if self.run_type == "chat_model" else None
+        if reply is not None and reply is not value.data:
             unfinished, value = value.unfinished, snapshot(join([reply]))
             value.unfinished = unfinished
         is_documents = self.run_type == "retriever" and type(value.data) is list
