@@ -7,6 +7,7 @@ byte searches find the few places where a secret could be, and patterns run only
 import re
 import string
 from collections.abc import Iterator
+from functools import cache
 
 from runtree.model.named_values import Range, find_named_values
 
@@ -38,7 +39,6 @@ _KEY_FORMS = {
     "AIza": r"[\w-]{30,}",
     "eyJ": r"[\w-]{12,512}+\.[\w-]{4,}+\.[\w-]*",  # a JSON Web Token
 }
-_KEY = re.compile("|".join(prefix + rest for prefix, rest in _KEY_FORMS.items()), re.ASCII)
 _KEY_PREFIX = re.compile("|".join(_KEY_FORMS))
 _UNFINISHED_SECRET = re.compile(
     rf"(?:(?<![A-Za-z0-9])((?:{_KEY_PREFIX.pattern})[\w.-]++)"
@@ -46,7 +46,7 @@ _UNFINISHED_SECRET = re.compile(
     r"|://[^\s/:\[]{0,128}:(?!\d+\Z)([^\s/@]++))\Z",
     re.ASCII,
 )
-_UNMISTAKABLE_PREFIX = re.compile(r"sk-(?:proj|ant)-")
+_UNMISTAKABLE_PREFIX = re.compile(r"sk-(?=(?:proj|ant)-)")
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-Fa-f]{2})\Z")
 _GLUED_KEY = re.compile(r"sk-(?:proj|ant)-[\w-]{0,64}?(?=[A-Za-z]{0,19}\d)[A-Za-z0-9]{20}", re.ASCII)
 _BEARER_TOKEN = re.compile(r"[\w.~+/-]+(?<!\.)=*", re.ASCII)
@@ -139,17 +139,23 @@ def _keys(text: str, data: bytes) -> Iterator[Range]:
         prefixes = _UNMISTAKABLE_PREFIX if end - start > _LONGEST_KEY else _KEY_PREFIX
         position = start
         while prefix := _KEY_PREFIX.match(text, position, end) or prefixes.search(text, position, end):
-            key = _key_at(text, prefix.start())
+            key = _key_at(text, prefix.start(), prefix[0])
             if key:
                 yield key
             position = key[1] if key else prefix.start() + 1
 
 
-def _key_at(text: str, start: int) -> Range | None:
+def _key_at(text: str, start: int, prefix: str) -> Range | None:
     before = text[max(0, start - 3) : start]
     inside_word = before[-1:].isascii() and before[-1:].isalnum() and not _ESCAPE.search(before)
     # Inside a word, as in "task-proj-...", a prefix counts only before something that looks random.
     if inside_word and not _GLUED_KEY.match(text, start):
         return None
-    match = _KEY.match(text, start)
+    match = _key_form(prefix).match(text, start)
     return match.span() if match else None
+
+
+@cache
+def _key_form(prefix: str) -> re.Pattern[str]:
+    """Compiled when first needed: all of them would add to every program's start."""
+    return re.compile(prefix + _KEY_FORMS[prefix], re.ASCII)
