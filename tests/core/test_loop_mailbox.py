@@ -6,7 +6,7 @@ import pytest
 
 import runtree
 from runtree import CallbackHandler, span, trace, tracing
-from runtree.core import loop_mailbox, mailbox
+from runtree.core import loop_mailbox, mailbox, patience
 from tests.core.recording import STORY, AsyncHooks, BackgroundAsync, aleaf, leaf, story
 
 
@@ -115,7 +115,7 @@ def test_each_loop_runs_the_hooks_of_its_own_runs():
 
 
 async def test_a_hooks_own_timeout_acts_at_once(monkeypatch):
-    monkeypatch.setattr(loop_mailbox, "GRACE_SECONDS", 600)
+    monkeypatch.setattr(patience, "GRACE_SECONDS", 600)
     timed_out = []
 
     class Impatient(CallbackHandler):
@@ -195,8 +195,29 @@ def test_a_child_that_asyncio_run_cancels_still_reaches_its_hooks(handler):
     assert runtree.flush()
 
 
+@pytest.mark.parametrize("cancelled_early", [False, True])
+def test_a_plain_block_in_a_cancelled_task_still_reaches_its_hooks(cancelled_early, handler, caplog):
+    async def forgotten():
+        with span("block"):
+            await asyncio.Event().wait()
+
+    async def main():
+        task = asyncio.create_task(forgotten(), eager_start=True)
+        await runtree.aflush()
+        if cancelled_early:
+            task.cancel()
+            await asyncio.wait([task])
+            await runtree.aflush()
+        return task
+
+    loop = asyncio.run(main()).get_loop()
+    gc.collect()
+    assert handler.calls == [("start", "block"), ("cancelled", "block")]
+    assert (handler.loops, caplog.text) == ({loop}, "")
+
+
 def test_a_stuck_hook_is_counted_when_asyncio_run_ends_and_the_rest_still_run(monkeypatch, caplog):
-    monkeypatch.setattr(loop_mailbox, "GRACE_SECONDS", 0.01)
+    monkeypatch.setattr(patience, "GRACE_SECONDS", 0.01)
     handler = Stuck()
 
     async def main():

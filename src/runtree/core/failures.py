@@ -29,7 +29,7 @@ def count_dropped(handler: object, calls: int) -> None:
         _dropped[name] += calls
         _unreported[name] += calls
     if is_first:
-        _warn(f"the handler {name} is not keeping up, so calls to it are being dropped.")
+        _warn(f"the handler {name} is not keeping up, or its loop has stopped, so calls to it are dropped.")
 
 
 def report_dropped() -> bool:

@@ -4,28 +4,13 @@ import asyncio
 import inspect
 import time
 
-from runtree.core import loops, mailbox
+from runtree.core import loops, mailbox, patience
 from runtree.core.context import untraced_context
 from runtree.core.failures import count_dropped, report_failure
 from runtree.core.loops import Loop
 from runtree.model.faults import belongs_to_program
 
-GRACE_SECONDS = 2.0
 _SLICE_SECONDS = 0.005  # hooks that never await must still leave the program its turn on the loop
-
-
-class _PatientTask(asyncio.Task[None]):
-    """Puts off the cancellation with which `asyncio.run` ends, so that queued hooks finish on its loop.
-
-    That one comes while the loop stands still. Any other, such as a hook's own timeout, acts at once.
-    """
-
-    def cancel(self, msg: object = None) -> bool:
-        loop = self.get_loop()
-        if self.done() or loop.is_running() or loop.is_closed():
-            return super().cancel(msg)
-        loop.call_later(GRACE_SECONDS, super().cancel, msg)
-        return True
 
 
 class LoopMailbox(mailbox.Mailbox):
@@ -59,15 +44,16 @@ class LoopMailbox(mailbox.Mailbox):
         dropped = self.finish()
         if not self.retire_if_empty():
             try:
-                self._loop = self._next_loop()
-                self._loop.call_soon_threadsafe(self._spawn, self._turn, context=untraced_context())
+                self._loop = loop = self._next_loop()
+                is_late = loop is loops.running_loop() and patience.may_be_closing(loop)
+                loop.call_soon_threadsafe(self._spawn, self._turn, is_late, context=untraced_context())
             except RuntimeError:  # the loop has just closed, or no thread can start: the next nudge retries
                 self._loop = None
         return dropped
 
-    def _spawn(self, turn: int) -> None:
+    def _spawn(self, turn: int, is_late: bool) -> None:
         # Eager, or a loop that stopped now would warn of a coroutine that was never awaited.
-        task = self._task = _PatientTask(
+        task = self._task = patience.PatientTask(
             self._drain(turn),
             loop=asyncio.get_running_loop(),
             name="runtree-handler",
@@ -75,6 +61,8 @@ class LoopMailbox(mailbox.Mailbox):
             eager_start=True,
         )
         task._log_destroy_pending = False  # type: ignore[attr-defined]  # the loss is counted instead
+        if is_late and not task.done():
+            patience.hold_loop_for(task)
 
     async def _drain(self, turn: int) -> None:
         loop = asyncio.get_running_loop()
