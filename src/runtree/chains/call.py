@@ -1,6 +1,9 @@
 """One call of a step: its options, its input, and its span."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from asyncio import CancelledError
+from collections.abc import AsyncIterator, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from threading import Event
 from typing import Any, NamedTuple, Self, TypedDict
 from uuid import UUID
 
@@ -59,6 +62,18 @@ class Call(NamedTuple):
     streaming: bool
     place: str | None = None  # the tag of a step inside a sequence or a parallel step
     name: str | None = None
+    # One for each parallel step around it that runs on threads, which cannot be cancelled.
+    halts: tuple[Event, ...] = ()
+
+    def raise_if_halted(self) -> None:
+        if any(halt.is_set() for halt in self.halts):
+            raise CancelledError("its parallel step has ended")
+
+    def until_halted(self, chunks: Generator[Any]) -> Generator[Any]:
+        with closing(chunks):
+            for chunk in chunks:
+                self.raise_if_halted()
+                yield chunk
 
 
 class Whole(NamedTuple):
@@ -122,14 +137,17 @@ class StepSpan(Span):
     _input: Joiner | None = None
 
     def take_input(self, chunk: object) -> None:
-        self._input = self._input or Joiner(limits.TEXT_BYTES)
+        if self._input is None:
+            self._input = Joiner(limits.TEXT_BYTES)
         self._input.add(*self.read_chunk(chunk))
 
     def end(
         self, result: object = NO_RESULT, status: Status = "ok", error: BaseException | None = None
     ) -> None:
         if self._input is not None:
-            self.state.inputs, self._input = Payload(snapshot(self._input.result()), "input"), None
+            joined = snapshot(self._input.result())
+            joined.in_pieces, joined.unfinished = self._input.is_list, status != "ok"
+            self.state.inputs, self._input = Payload(joined, "input"), None
         is_one_chunk = (
             self.streaming and self.run_type in STREAMING_TYPES and not (self.yields or self.has_chunks)
         )

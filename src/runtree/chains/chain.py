@@ -12,6 +12,7 @@ from runtree.core.audience import audience_of
 from runtree.core.calls import await_in, call_in
 from runtree.core.generators import adrive, drive, owned
 from runtree.core.runnables import Source, adapters, input_and_config
+from runtree.core.span import NO_RESULT
 from runtree.model import ids
 from runtree.model.joining import Joiner, join
 from runtree.model.options import check_metadata, check_run_type, check_text, check_texts
@@ -28,6 +29,7 @@ class Chain:
 
     # A subclass makes its output in one of two ways: `_compute` returns it, `_produce` yields it.
     _needs_whole_input = True
+    _hides_input = False
     _is_async = False  # it has a step that only runs on an event loop
 
     def __init__(
@@ -133,13 +135,16 @@ class Chain:
                 source = Whole(join(source))
             span = self._span(source, call)
             if not isinstance(source, Whole):
-                source = Feed(next(source, END), source, span)
-            inner = Call(span or call.frame, call.streaming)
+                source = Feed(next(source, END), source, None if self._hides_input else span)
+            if call.halts:
+                call.raise_if_halted()
+            inner = Call(span or call.frame, call.streaming, halts=call.halts)
             if isinstance(source, Whole) and not self._yields(call):
                 arguments = source.value, inner
                 yield call_in(span, self._compute, arguments, {}) if span else self._compute(*arguments)
             else:
                 chunks = self._produce(source, inner)
+                chunks = call.until_halted(chunks) if call.halts else chunks
                 yield from drive(chunks, span) if span else chunks
         finally:
             if isinstance(upstream, Generator):
@@ -152,7 +157,7 @@ class Chain:
                 source = Whole(await ajoin(source))
             span = self._span(source, call)
             if not isinstance(source, Whole):
-                source = Feed(await anext(source, END), source, span)
+                source = Feed(await anext(source, END), source, None if self._hides_input else span)
             inner = Call(span or call.frame, call.streaming)
             if isinstance(source, Whole) and not self._yields(call):
                 compute = partial(self._acompute, source.value, inner)
@@ -171,11 +176,10 @@ class Chain:
         audience = audience_of(frame.scope)
         if audience is None:
             return None
-        inputs = (
-            Payload(snapshot(self._recorded_input(source.value)), "input")
-            if isinstance(source, Whole)
-            else None
-        )
+        inputs = None
+        if isinstance(source, Whole):
+            recorded = {} if self._hides_input else self._recorded_input(source.value)
+            inputs = Payload(snapshot(recorded), "input")
         tags = self._tags if call.place is None else (call.place, *self._tags)
         # What its caller passes down beats what is bound to a step.
         metadata = self._metadata | (frame.call_metadata if call.place is None else frame.metadata)
@@ -202,7 +206,8 @@ def _source(chain: Chain, args: tuple[Any, ...], kwargs: dict[str, Any], run_id:
     async def arun() -> object:
         return await ajoin(chain._astart(value, request.call(streaming=True)))
 
-    return Source(run, arun, value, request.run_id, lambda: chain._is_async)
+    given = NO_RESULT if chain._hides_input else value
+    return Source(run, arun, given, request.run_id, lambda: chain._is_async)
 
 
 adapters[qualified_name(Chain)] = _source

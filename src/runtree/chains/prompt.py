@@ -32,6 +32,10 @@ class ChatPrompt(Chain):
         super().__init__(name, "prompt", tags, metadata)
         if isinstance(messages, str):
             raise TypeError(f"messages={shown(messages)} is one string; pass [('user', {shown(messages)})]")
+        if not isinstance(messages, list | tuple) or not messages:
+            raise TypeError(
+                f"messages={shown(messages)} is not allowed; pass pairs, as [('user', '{{question}}')]"
+            )
         self._templates = list(map(_checked, messages))
         names = (name for role, text in self._templates if role != _PLACEHOLDER for name in _variables(text))
         self.variables = list(dict.fromkeys(names))

@@ -1,9 +1,10 @@
 """`Step`: a function as a step of a chain."""
 
-import asyncio
 import inspect
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from contextlib import aclosing, closing, suppress
+from functools import partial
+from types import CoroutineType
 from typing import Any
 
 from runtree.chains import bridges
@@ -14,7 +15,7 @@ from runtree.core.decorator import kind_of, name_of, untraced
 from runtree.core.generators import owned
 from runtree.model.joining import join
 from runtree.model.messages import to_message, to_messages
-from runtree.model.options import check_run_type, shown
+from runtree.model.options import check_run_type, check_text, shown
 from runtree.model.snapshot import snapshot, whole_snapshot
 from runtree.model.state import RunType
 lazy from runtree.chains import composites
@@ -29,13 +30,16 @@ class Step(Chain):
     lends the step its options, and is still one run. A chain or dict is only given the options.
     """
 
-    _blocks = True  # so async chains run it on a thread
+    _blocks = True  # so async chains run it on a thread, unless it is async
 
     def __new__(cls, *args: Any, **options: Any) -> Any:
         if cls is Step and args and isinstance(args[0], Chain | Mapping):
+            if options.pop("each", False):
+                raise TypeError(f"each=True needs a function, not {shown(args[0])}; leave it out")
             chain = composites.to_chain(args[0])
             run_type = options.pop("run_type", None)
-            chain = chain.with_config(run_name=options.pop("name", None), **options)
+            name = options.pop("name", None)
+            chain = chain.with_config(run_name=name if name is None else check_text("name", name), **options)
             chain.run_type = chain.run_type if run_type is None else check_run_type(run_type)
             return chain
         return super().__new__(cls)
@@ -55,6 +59,8 @@ class Step(Chain):
             return  # `__new__` has made it
         if not callable(function):
             raise TypeError(f"{shown(function)} cannot be a step; use a function, a chain, or a dict of them")
+        if not isinstance(each, bool):
+            raise TypeError(f"each={shown(each)} is not allowed; pass True or False")
         self._function, traced = untraced(function)
         super().__init__(
             (traced.name if traced else name_of(function)) if name is None else name,
@@ -62,10 +68,9 @@ class Step(Chain):
             tags,
             metadata,
         )
-        self._hides_input = False
         if traced is not None:
             self._tags, self._metadata = traced.tags + self._tags, traced.metadata | self._metadata
-            self._hides_input = any(each.name in traced.hide for each in parameters_of(function)[:1])
+            self._hides_input = any(first.name in traced.hide for first in parameters_of(function)[:1])
         kind = kind_of(self._function)
         self._is_generator = kind in (inspect.CO_GENERATOR, inspect.CO_ASYNC_GENERATOR)
         self._is_async = kind in (inspect.CO_COROUTINE, inspect.CO_ASYNC_GENERATOR)
@@ -77,15 +82,19 @@ class Step(Chain):
         return self._is_generator
 
     def _recorded_input(self, value: object) -> object:
-        return {} if self._hides_input else recorded_input(self.run_type, value)
+        return recorded_input(self.run_type, value)
 
     def _compute(self, value: Any, call: Call) -> Any:
-        return self._shaped(self._function(value))
+        result = self._function(value)
+        return self._shaped(bridges.await_on_own_loop(result) if type(result) is CoroutineType else result)
 
     async def _acompute(self, value: Any, call: Call) -> Any:
-        on_thread = self._blocks and not self._is_async
-        result = await asyncio.to_thread(self._function, value) if on_thread else self._function(value)
-        return self._shaped(await result if inspect.iscoroutine(result) else result)
+        if self._is_async:
+            return self._shaped(await self._function(value))
+        if not self._blocks:
+            return self._compute(value, call)
+        result = await bridges.call_on_own_thread(partial(self._function, value))
+        return self._shaped(await result if type(result) is CoroutineType else result)
 
     def _produce(self, source: Input, call: Call) -> Generator[Any]:
         if not isinstance(source, Whole):
@@ -99,7 +108,7 @@ class Step(Chain):
     async def _aproduce(self, source: AsyncInput, call: Call) -> AsyncGenerator[Any]:
         if not isinstance(source, Whole):
             async for chunk in source:
-                yield await self._acompute(chunk, call)
+                yield await self._acompute(chunk, call) if self._blocks else self._function(chunk)
             return
         made = self._function(source.value)
         async with aclosing(owned(made if self._is_async else bridges.on_own_thread(made))) as chunks:

@@ -5,14 +5,15 @@ from typing import Any
 from uuid import UUID
 
 from runtree.core.blocks import tracing
-from runtree.core.context import Block, Options, Scope
+from runtree.core.context import TOP, Block, Options, Scope
 from runtree.core.runnables import adapter_for
 from runtree.core.span import NO_RESULT
 from runtree.model.options import check_run_id, shown
 from runtree.model.snapshot import snapshot
+from runtree.stream.cancellation import Cancellation
 from runtree.stream.events import StreamEvent
 from runtree.stream.filters import FILTER_NAMES
-from runtree.stream.functions import function_source
+from runtree.stream.functions import FunctionCall
 from runtree.stream.handlers import EventStreamHandler, LogStreamHandler, StreamHandler
 from runtree.stream.reader import Reader
 from runtree.stream.work import Work
@@ -41,25 +42,24 @@ class Stream[T](Reader[T]):
         tap = handler._tap
         super().__init__(tap)
         chosen = None if run_id is None else check_run_id(run_id)
-        adapter = adapter_for(target)
+        adapter, cancellation = adapter_for(target), Cancellation()
         source = (
             adapter(target, args, kwargs, chosen)
             if adapter
-            else function_source(target, args, kwargs, chosen, tap)
+            else FunctionCall(target, args, kwargs, tap, cancellation).source(chosen)
         )
         self.run_id = source.run_id
         tap.owns_root = True
         tap.given = None if source.given is NO_RESULT else snapshot(source.given)
-        self._work = Work(source, tap, _frame_for(handler, self.run_id))
+        self._work = Work(source, tap, _frame_for(handler, self.run_id), cancellation)
 
     @property
     def result(self) -> Any:
         """The root's output, once the stream has been read to its end. If the root failed, that is raised."""
-        work = self._work
-        if work.result is not NO_RESULT:
-            return work.result
-        if work.error is not None and not self._tap.buffer.is_cancelled:
-            raise work.error
+        if (error := self._tap.buffer.error) is not None:
+            raise error
+        if self._work.result is not NO_RESULT:
+            return self._work.result
         raise RuntimeError("the stream has no result, as its work has not finished; read it to its end first")
 
     def close(self) -> None:
@@ -80,12 +80,14 @@ class Stream[T](Reader[T]):
             self._work.stop()
 
     def _stop(self) -> None:
-        self._ready, self._drained = iter(()), True
+        self._forget()
         self._work.stop()
 
     def _before_read(self, *, is_async: bool) -> None:
         if not self._work.started:
             self._work.start(is_async=is_async)
+        elif not is_async and self._work.needs_this_thread:
+            raise RuntimeError("this stream's work runs on this event loop; go on reading with `async for`")
 
 
 def stream_events(
@@ -133,8 +135,16 @@ def stream_log(
 
 def _frame_for(handler: StreamHandler[Any], run_id: str) -> Block:
     frame = tracing(handlers=[handler]).frame()
-    if not frame.scope.enabled:  # nothing is recorded here, but the reader still gets its events
-        options: Options = frame.scope.options._replace(handlers=(handler,))
-        frame.scope = Scope(options, enabled=True, private=True)
+    if not frame.scope.enabled:
+        frame = _unrecorded(frame, handler)
     frame.reserved_id = [run_id]
+    return frame
+
+
+def _unrecorded(disabled: Block, handler: StreamHandler[Any]) -> Block:
+    """Only the reader hears these runs. They are a trace of their own, or the run around would keep them."""
+    options: Options = disabled.scope.options._replace(handlers=(handler,))
+    frame = Block(TOP, Scope(options, enabled=True, private=True))
+    frame.tags, frame.metadata = disabled.tags, disabled.metadata
+    frame.call_metadata = disabled.call_metadata
     return frame

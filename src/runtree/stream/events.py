@@ -43,7 +43,7 @@ class EventTap(Tap[StreamEvent]):
             event["time"] = time
             yield event
 
-    def event(self, span: Span, event: Event) -> None:
+    def _event(self, span: Span, event: Event) -> None:
         name, _, data = event
         if name == INTERRUPT:
             head = self._head(span, "on_interrupt", span.tags)
@@ -51,13 +51,14 @@ class EventTap(Tap[StreamEvent]):
             head = self._head(span, "on_custom_event", span.tags) | {"name": name}
         else:
             return
-        self._send(head, duplicate(data and data.data), data.size if data else 0)
+        self._send(span, head, duplicate(data and data.data), data.size if data else 0)
 
     def _open(self, span: Span) -> tuple[Any, ChunkSink] | None:
         if not self.filter.passes(span.name, span.run_type, span.state.tags):
             return None
         head = self._head(span, f"on_{span.run_type}_stream", span.state.tags)
-        self._send(head | {"event": f"on_{span.run_type}_start"}, self._input(span), span.input_bytes)
+        start = head | {"event": f"on_{span.run_type}_start"}
+        self._send(span, start, self._input(span), span.input_bytes)
         return head, partial(self.buffer.put, head)
 
     def _close(self, span: Span, head: Any, status: Status) -> None:
@@ -73,7 +74,7 @@ class EventTap(Tap[StreamEvent]):
             if status != "ok":
                 data["status"] = status
         name = f"on_{state.run_type}_{'error' if failed else 'end'}"
-        self._send(head | {"event": name}, data, span.input_bytes + span.output_bytes)
+        self._send(span, head | {"event": name}, data, span.input_bytes + span.output_bytes)
 
     def _input(self, span: Span) -> dict[str, Any]:
         state = span.state
@@ -99,6 +100,6 @@ class EventTap(Tap[StreamEvent]):
             "time": 0.0,
         }
 
-    def _send(self, head: dict[str, Any], data: object, size: int) -> None:
+    def _send(self, span: Span, head: dict[str, Any], data: object, size: int) -> None:
         head["data"] = data
-        self.buffer.put(head, WHOLE, size + _HEAD_BYTES)
+        self.buffer.put(head, WHOLE, size + _HEAD_BYTES + span.metadata.size)

@@ -1,6 +1,5 @@
 """Runs as a log: JSON Patch operations that build one state, or that state itself."""
 
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -32,7 +31,6 @@ class LogTap(Tap[Any]):
     def __init__(self, handler_id: int, run_filter: Filter, *, diff: bool) -> None:
         super().__init__(handler_id, run_filter)
         self._states = None if diff else _States()
-        self._lock = threading.RLock()
         self._subject: Span | None = None  # the root that the state describes
         self._counts: Counter[str] = Counter()
         self._keys: set[str] = set()
@@ -41,29 +39,28 @@ class LogTap(Tap[Any]):
         patches = _patches(items)
         return patches if self._states is None else self._states.after(patches, final=not items)
 
-    def event(self, span: Span, event: Event) -> None:
+    def _event(self, span: Span, event: Event) -> None:
         """The log has no place for custom events."""
 
     def _open(self, span: Span) -> tuple[Any, ChunkSink] | None:
         run = span.run
         value: dict[str, Any] = {"id": run.id, "name": run.name, "type": run.run_type}
         value |= {"streamed_output": [], "final_output": None}
-        with self._lock:
-            if self.is_root(span) and (self._subject is None or self._subject.ended):
-                self._leave_open_runs()
-                self._subject, self._counts, self._keys = span, Counter(), set()
-                paths = _Paths("", "/streamed_output/-", None)
-                patch = [{"op": "replace", "path": "", "value": value | {"logs": {}}}]
-            elif self._subject is not None and self.filter.passes(span.name, span.run_type, span.state.tags):
-                entry = "/logs/" + self._new_key(run.name).replace("~", "~0").replace("/", "~1")
-                texts = f"{entry}/streamed_output_str/-" if span.run_type in MODEL_TYPES else None
-                paths = _Paths(entry, f"{entry}/streamed_output/-", texts)
-                value |= {"tags": run.tags, "metadata": run.metadata, "streamed_output_str": []}
-                value |= {"start_time": ids.to_iso(span.state.start_us), "end_time": None}
-                patch = [{"op": "add", "path": entry, "value": value}]
-            else:
-                return None
-            self.buffer.put(patch, WHOLE, _ENTRY_BYTES + span.metadata.size)
+        if self.is_root(span) and (self._subject is None or self._subject.ended):
+            self._leave_open_runs()
+            self._subject, self._counts, self._keys = span, Counter(), set()
+            paths = _Paths("", "/streamed_output/-", None)
+            patch = [{"op": "replace", "path": "", "value": value | {"logs": {}}}]
+        elif self._subject is not None and self.filter.passes(span.name, span.run_type, span.state.tags):
+            entry = "/logs/" + self._new_key(run.name).replace("~", "~0").replace("/", "~1")
+            texts = f"{entry}/streamed_output_str/-" if span.run_type in MODEL_TYPES else None
+            paths = _Paths(entry, f"{entry}/streamed_output/-", texts)
+            value |= {"tags": run.tags, "metadata": run.metadata, "streamed_output_str": []}
+            value |= {"start_time": ids.to_iso(span.state.start_us), "end_time": None}
+            patch = [{"op": "add", "path": entry, "value": value}]
+        else:
+            return None
+        self.buffer.put(patch, WHOLE, _ENTRY_BYTES + span.metadata.size)
         return paths, partial(self.buffer.put, paths)
 
     def _close(self, span: Span, head: _Paths, status: Status) -> None:

@@ -13,7 +13,8 @@ class Reader[T]:
     def __init__(self, tap: Tap[T]) -> None:
         self._tap = tap
         self._ready: Iterator[T] = iter(())
-        self._drained = False
+        self._batch: list[Item] = []
+        self._drained = self._has_ended = self._is_waiting = False
 
     def close(self) -> None:
         raise NotImplementedError
@@ -71,32 +72,49 @@ class Reader[T]:
         pass
 
     def _leave(self) -> None:
-        self._ready, self._drained = iter(()), True
-        self._tap.buffer.abandon(cancel=False)
+        self._forget()
+        self._tap.buffer.abandon()
 
     async def _aleave(self) -> None:
         self._leave()
+
+    def _forget(self) -> None:
+        """Give nothing more, not even to a loop that is half-way through the batch."""
+        self._drained = self._has_ended = True
+        self._batch.clear()
 
     def _refill(self) -> bool:
         if self._drained:
             return self._finish()
         self._before_read(is_async=False)
-        return self._accept(self._tap.buffer.take())
+        self._begin_wait()
+        try:
+            return self._accept(self._tap.buffer.take())
+        finally:
+            self._is_waiting = False
 
     async def _arefill(self) -> bool:
         if self._drained:
             return self._finish()
         self._before_read(is_async=True)
-        return self._accept(await self._tap.buffer.atake())
+        self._begin_wait()
+        try:
+            return self._accept(await self._tap.buffer.atake())
+        finally:
+            self._is_waiting = False
+
+    def _begin_wait(self) -> None:
+        if self._is_waiting:
+            raise RuntimeError("this stream is already being read; give each reader a stream of its own")
+        self._is_waiting = True
 
     def _accept(self, items: list[Item]) -> bool:
-        self._ready = self._tap.render(items)
-        self._drained = not items
+        if not self._has_ended:
+            self._batch, self._ready, self._drained = items, self._tap.render(items), not items
         return True
 
     def _finish(self) -> bool:
-        buffer = self._tap.buffer
-        error, buffer.error = buffer.error, None
-        if error is not None:
+        has_ended, self._has_ended = self._has_ended, True
+        if not has_ended and (error := self._tap.buffer.error) is not None:
             raise error
         return False

@@ -50,32 +50,41 @@ class Tap[T](ABC):
     def _close(self, span: Span, head: Any, status: Status) -> None: ...
 
     @abstractmethod
-    def event(self, span: Span, event: Event) -> None: ...
+    def _event(self, span: Span, event: Event) -> None: ...
 
     def is_root(self, span: Span) -> bool:
         return self._handler_id in span.state.outermost_for
 
+    # The lock keeps a run on another thread from starting, or losing its end, just as the root ends.
+
     def start(self, span: Span) -> ChunkSink | None:
-        if self.owns_root:
-            if self.is_root(span):
+        with self.buffer.lock:
+            if self.owns_root and self.is_root(span):
                 self.root = span
-            elif self.root is None or self.root.ended:
+            if self._is_over or (opened := self._open(span)) is None:
                 return None
-        opened = self._open(span)
-        if opened is None:
-            return None
-        sink = opened[1] if _NO_STREAM_TAGS.isdisjoint(span.state.tags) else None
-        self._followed[id(span)] = _Followed(span, opened[0], sink)
-        return sink
+            sink = opened[1] if _NO_STREAM_TAGS.isdisjoint(span.state.tags) else None
+            self._followed[id(span)] = _Followed(span, opened[0], sink)
+            return sink
+
+    def event(self, span: Span, event: Event) -> None:
+        with self.buffer.lock:
+            if not self._is_over:
+                self._event(span, event)
 
     def end(self, span: Span) -> None:
-        followed = self._followed.pop(id(span), None)
-        if span is self.root:
-            self._leave_open_runs()
-            if followed and followed.sink and _result_is_chunk(span):
-                followed.sink(*span.read_chunk(span.result))
-        if followed is not None:
-            self._close(span, followed.head, span.state.status)
+        with self.buffer.lock:
+            followed = self._followed.pop(id(span), None)
+            if span is self.root:
+                self._leave_open_runs()
+                if followed and followed.sink and _result_is_chunk(span):
+                    followed.sink(*span.read_chunk(span.result))
+            if followed is not None:
+                self._close(span, followed.head, span.state.status)
+
+    @property
+    def _is_over(self) -> bool:
+        return self.buffer.is_closed or (self.owns_root and (self.root is None or self.root.ended))
 
     def _leave_open_runs(self) -> None:
         """Runs that outlive the root go on, but this stream's reader hears no more of them."""

@@ -3,17 +3,18 @@
 import asyncio
 import atexit
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
 from contextvars import Context, copy_context
 from typing import Any
 
 from runtree.core.context import Block, current
-from runtree.core.loops import waker
+from runtree.core.loops import running_loop
 from runtree.core.runnables import Source
 from runtree.core.span import NO_RESULT
 from runtree.model.forks import after_fork
+from runtree.stream.cancellation import Cancellation
 from runtree.stream.tap import Tap
+from runtree.stream.threads import finished, start_thread
 
 CLOSE_SECONDS = 1.0
 """How long closing waits for a thread, which may be deep in a call that is not traced."""
@@ -26,54 +27,62 @@ after_fork(_running.clear)
 class Work:
     """It never refers to its `Stream`, so that dropping the stream can stop it."""
 
-    def __init__(self, source: Source, tap: Tap[Any], frame: Block) -> None:
+    def __init__(self, source: Source, tap: Tap[Any], frame: Block, cancellation: Cancellation) -> None:
         self.started = False
         self.result: Any = NO_RESULT
-        self.error: BaseException | None = None
+        self._error: BaseException | None = None
         self._source = source
         self._tap = tap
         self._frame = frame
+        self._cancellation = tap.buffer.cancellation = cancellation
         self._context: Context = copy_context()
         self._context.run(current.set, frame)
-        self._task: asyncio.Task[Any] | None = None
+        self._task: asyncio.Task[None] | None = None
         self._thread: threading.Thread | None = None
-        tap.buffer.stop_work = self._cancel_task
+
+    @property
+    def needs_this_thread(self) -> bool:
+        return self._task is not None and not self._task.done() and self._task.get_loop() is running_loop()
 
     def start(self, *, is_async: bool) -> None:
         self.started = True
+        loop = asyncio.get_running_loop() if is_async else None
+        self._tap.buffer.expect_reader(loop)
         _running.add(self)
-        if is_async:
-            loop = self._frame.scope.loop = asyncio.get_running_loop()
-            self._task = self._tap.buffer.work_task = loop.create_task(self._arun(), context=self._context)
+        if loop is not None:
+            self._frame.scope.loop = loop
+            # Not `create_task`: an eager task factory would run sync code before the reader is ready.
+            self._task = asyncio.Task(self._arun(), loop=loop, name="runtree-stream", context=self._context)
             self._task.add_done_callback(self._finish)
+            return
+        thread = threading.Thread(target=self._run, name="runtree-stream", daemon=True, context=self._context)
+        try:
+            thread.start()
+        except RuntimeError as error:  # no more threads can be started
+            self._error = error
+            self._finish()
         else:
-            self._thread = threading.Thread(
-                target=self._run, name="runtree-stream", daemon=True, context=self._context
-            )
-            self._thread.start()
+            self._thread = thread
 
     def stop(self) -> None:
         """The reader has left. Work whose root has ended is only tidying up, and may finish."""
-        root = self._tap.root
-        cancel = self in _running and not (root is not None and root.ended and root.state.status != "error")
-        was_cancelled = self._tap.buffer.is_cancelled
         self.started = True
-        self._tap.buffer.abandon(cancel=cancel)
-        if cancel and not was_cancelled:
-            self._cancel_task()
+        root = self._tap.root
+        if self in _running and not (root is not None and root.ended and root.state.status != "error"):
+            self._cancellation.request()
+        self._tap.buffer.abandon()
 
-    def join(self) -> None:
+    def join(self, timeout: float = CLOSE_SECONDS) -> None:
         if self._thread is not None and self._thread is not threading.current_thread():
-            self._thread.join(CLOSE_SECONDS)
+            self._thread.join(timeout)
 
     async def ajoin(self) -> None:
-        task = self._task
         if self not in _running:
             return
-        if self._thread is not None:
-            await asyncio.to_thread(self.join)
-        elif task and task.get_loop() is asyncio.get_running_loop() and task is not asyncio.current_task():
-            await asyncio.wait([task])
+        if self._task is None:
+            await finished(start_thread(self.join))
+        elif self.needs_this_thread and self._task is not asyncio.current_task():
+            await asyncio.wait([self._task])
 
     def _run(self) -> None:
         try:
@@ -82,62 +91,28 @@ class Work:
             else:
                 self.result = self._source.run()
         except BaseException as error:
-            self.error = error
+            self._error = error
         self._finish()
 
     async def _arun(self) -> None:
-        self._task = asyncio.current_task()
         try:
-            if not self._tap.buffer.is_cancelled:
-                self.result = await self._source.arun()
+            self.result = await self._cancellation.guard(self._source.arun, self._tap.buffer)
         except GeneratorExit:
             raise
         except BaseException as error:  # the reader raises it
-            self.error = error
+            self._error = error
 
-    def _finish(self, task: asyncio.Task[Any] | None = None) -> None:
+    def _finish(self, task: asyncio.Task[None] | None = None) -> None:
         if task is not None and task.cancelled() and self.result is NO_RESULT:
-            self.error = self.error or asyncio.CancelledError()
+            self._error = self._error or asyncio.CancelledError()
         _running.discard(self)
-        self._tap.buffer.close(self.error)
-
-    def _cancel_task(self) -> None:
-        if self._task is not None:
-            with suppress(RuntimeError):  # its loop is closed
-                self._task.get_loop().call_soon_threadsafe(self._task.cancel)
-
-
-async def in_thread[R](function: Callable[[], R]) -> R:
-    """Like `asyncio.to_thread`, but on a thread of its own, and cancellation waits a moment for it.
-
-    The loop's pool has few threads, and a stream holds one for as long as its reader stalls.
-    """
-    finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-    wake = waker(finished)
-    outcome: list[Any] = []
-
-    def run() -> None:
-        try:
-            outcome.extend((function(), None))
-        except BaseException as error:
-            outcome.extend((None, error))
-        wake()
-
-    threading.Thread(target=run, name="runtree-stream", daemon=True, context=copy_context()).start()
-    try:
-        await asyncio.wait([finished])
-    except asyncio.CancelledError:
-        await asyncio.wait([finished], timeout=CLOSE_SECONDS)
-        raise
-    if outcome[1] is not None:
-        raise outcome.pop()
-    return outcome[0]  # type: ignore[no-any-return]
+        self._tap.buffer.close(self._error)
 
 
 @atexit.register
 def _stop_all() -> None:
-    unfinished = list(_running)
+    unfinished, deadline = list(_running), time.monotonic() + CLOSE_SECONDS
     for work in unfinished:
         work.stop()
-    for work in unfinished[:1]:  # they all stop at once, so one wait serves for all
-        work.join()
+    for work in unfinished:
+        work.join(max(0, deadline - time.monotonic()))
