@@ -1,0 +1,45 @@
+"""Every Python example in the docs runs, and prints the text block that follows it."""
+
+import re
+
+import pytest
+
+from tests.support import ROOT, run_program, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+
+
+def timeless(text):
+    return re.sub(r"\b(\d+ms|\d+\.\d\ds)\b", "TIME", text)
+
+
+@pytest.mark.parametrize(
+    ("source", "printed"),
+    [
+        pytest.param(*example, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, example in enumerate(EXAMPLE.findall(page.read_text()), 1)
+    ],
+)
+def test_example(tmp_path, source, printed):
+    result = run_program(tmp_path, source)
+    assert (timeless(result.stdout), result.stderr) == (timeless(printed), "")
+
+
+def test_the_chain_example():
+    printed = run_python(ROOT / "examples/chain_events.py").stdout
+    assert printed == "[start] Sequence\nruntree 把每次调用记录成一棵树。\n[end] Sequence\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.exists() else None
+        if headings is None or (
+            anchor and anchor not in [title.lower().replace(" ", "-") for title in headings]
+        ):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []
