@@ -61,7 +61,7 @@ async def test_producers_wait_for_a_stalled_reader(way, size, reader):
     producer = Producer(size)
     stream = runtree.stream_events(getattr(producer, way))
     await take(stream, reader)
-    assert await producer.stalled() <= (2000 if size == 1 else 1)
+    assert await producer.stalled() <= (2000 if size == 1 else 2)  # a call waits with its argument made
     await close(stream, reader)
 
 

@@ -165,6 +165,11 @@ class Parallel(Chain):
         sources: abc.Sequence[AsyncInput]
         sources = [source] * count if isinstance(source, Whole) else _atee(source, count)
         arrivals: asyncio.Queue[Any] = asyncio.Queue(_QUEUED_CHUNKS)
+        turn = asyncio.Lock()  # the queue alone lets a quick branch take every free place
+
+        async def put(arrival: object) -> None:
+            async with turn:
+                await arrivals.put(arrival)
 
         async def run(key: str, branch_source: AsyncInput) -> None:
             flow = self.branches[key]._aflow(branch_source, call._replace(place=f"map:key:{key}"))
@@ -173,14 +178,14 @@ class Parallel(Chain):
                 try:
                     async with aclosing(flow) as chunks:
                         async for chunk in chunks:
-                            await arrivals.put(keyed := Keyed({key: chunk}))
+                            await put(keyed := Keyed({key: chunk}))
                 except GeneratorExit:
                     raise
                 except BaseException as error:
-                    await arrivals.put(error)
+                    await put(error)
                 else:
                     for last in _last_arrivals(key, keyed):
-                        await arrivals.put(last)
+                        await put(last)
 
         tasks = [asyncio.create_task(run(key, sources[index])) for index, key in enumerate(self.branches)]
         try:

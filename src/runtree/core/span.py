@@ -183,13 +183,14 @@ class Span(Frame):
             return
         self.ended = True
         state, parent = self.state, self.parent
+        end_us = ids.now_us()  # recording the outcome is not the program's time
         try:
             _open.pop(id(self), None)
             self._record_outcome(result, status, error)
         except Exception as failure:
             contain(failure, "a run's output was not recorded")
         finally:
-            state.finish(status)
+            state.finish(status, end_us)
             if parent is not None and not parent.audience.keeps_tree:
                 parent.state.children.pop(state.order, None)
             self.result, self._joiner, self._sinks = result, None, ()
@@ -255,7 +256,9 @@ class Span(Frame):
                 joined.in_pieces, joined.unfinished = self._joiner.is_list, status != "ok"
                 state.set_output(joined)
             elif result is not NO_RESULT:
-                state.set_output(snapshot(result))
+                taken = snapshot(result)
+                taken.unfinished = status != "ok"
+                state.set_output(taken)
         if is_model and state.usage is None and state.outputs is not None:
             output = state.outputs.snapshot.data
             if type(output) in DICT_TYPES and (usage := to_usage(output.get("usage"))):

@@ -22,6 +22,7 @@ _CONTROL_FLOW: dict[str, Status] = {
     "langgraph.errors.GraphDrained": "cancelled",
     "langgraph.errors.GraphBubbleUp": "ok",
 }
+_STREAM_CLOSED = "runtree.stream.errors.StreamClosed"
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_LINKED = 8
 
@@ -32,6 +33,8 @@ def status_of(error: BaseException) -> Status:
     if isinstance(error, BaseExceptionGroup):
         statuses = set(map(status_of, error.exceptions))
         return statuses.pop() if len(statuses) == 1 else "error" if "error" in statuses else "cancelled"
+    if qualified_name(type(error.__cause__)) == _STREAM_CLOSED:  # LangGraph wraps it in a sync node
+        return "cancelled"
     for base in bases_of(type(error)):
         if status := _CONTROL_FLOW.get(qualified_name(base)):
             return status

@@ -308,10 +308,18 @@ class Run(RunFields):
 class InertRun(Run):
     """What `span` gives while nothing is attached. It takes every call and records nothing."""
 
-    __slots__ = ()
+    __slots__ = ("_name", "_run_type")
 
     def __init__(self, name: str, run_type: RunType) -> None:
-        super().__init__(RunState(None, name, run_type, ids.NIL_ID))
+        self._name = name
+        self._run_type = run_type
+
+    def __getattr__(self, name: str) -> Any:
+        """Few programs read an inert run, so its state is made only for those that do."""
+        if name != "_state":
+            raise AttributeError(name)
+        self._state = RunState(None, self._name, self._run_type, ids.NIL_ID)
+        return self._state
 
     def set_inputs(self, inputs: object) -> None:
         pass

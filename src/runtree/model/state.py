@@ -102,8 +102,8 @@ class RunState:
         copy.__dict__ = self.__dict__.copy()
         return copy
 
-    def finish(self, status: errors.Status) -> None:
-        self.end_us = max(ids.now_us(), self.start_us)
+    def finish(self, status: errors.Status, end_us: int) -> None:
+        self.end_us = max(end_us, self.start_us)
         self.status = status
         if self.parent is not None and self.parent.child_order < self.child_order:
             self.parent.child_order = self.child_order
