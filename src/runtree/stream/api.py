@@ -8,6 +8,7 @@ from runtree.core.blocks import tracing
 from runtree.core.context import TOP, Block, Options, Scope
 from runtree.core.runnables import adapter_for
 from runtree.core.span import NO_RESULT
+from runtree.model.errors import Status
 from runtree.model.options import check_run_id, shown
 from runtree.model.snapshot import snapshot
 from runtree.stream.cancellation import Cancellation
@@ -62,14 +63,24 @@ class Stream[T](Reader[T]):
             return self._work.result
         raise RuntimeError("the stream has no result, as its work has not finished; read it to its end first")
 
+    @property
+    def status(self) -> Status:
+        """The root's status, which is `running` also before it has started."""
+        return "running" if self._tap.root is None else self._tap.root.state.status
+
+    def cancel(self) -> None:
+        """Cancel the work without waiting for it. Safe from any thread; a reader's loop then ends."""
+        self._forget()
+        self._work.stop()
+
     def close(self) -> None:
         """Cancel the work. Waits up to a second for work that is on a thread."""
-        self._stop()
+        self.cancel()
         self._work.join()
 
     async def aclose(self) -> None:
         """Cancel the work, and wait until its task has ended."""
-        self._stop()
+        self.cancel()
         await self._work.ajoin()
 
     _leave = close
@@ -78,10 +89,6 @@ class Stream[T](Reader[T]):
     def __del__(self) -> None:
         if hasattr(self, "_work"):
             self._work.stop()
-
-    def _stop(self) -> None:
-        self._forget()
-        self._work.stop()
 
     def _before_read(self, *, is_async: bool) -> None:
         if not self._work.started:

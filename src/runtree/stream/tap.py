@@ -16,7 +16,7 @@ from runtree.stream.filters import Filter
 WHOLE = sentinel("WHOLE")
 """Stands where a queued item's chunk would, when its head is all there is to it."""
 
-_NO_STREAM_TAGS = frozenset({"nostream", "langsmith:nostream"})
+NO_STREAM_TAGS = frozenset({"nostream", "langsmith:nostream"})
 
 
 class _Followed(NamedTuple):
@@ -63,7 +63,7 @@ class Tap[T](ABC):
                 self.root = span
             if self._is_over or (opened := self._open(span)) is None:
                 return None
-            sink = opened[1] if _NO_STREAM_TAGS.isdisjoint(span.state.tags) else None
+            sink = opened[1] if NO_STREAM_TAGS.isdisjoint(span.state.tags) else None
             self._followed[id(span)] = _Followed(span, opened[0], sink)
             return sink
 

@@ -1,0 +1,80 @@
+"""Reads a stream into its feed, apart from any connection, so that it can outlive one."""
+
+import asyncio
+import threading
+from contextvars import copy_context
+from typing import Any
+
+from runtree.core.loops import waker
+from runtree.model.errors import status_of
+from runtree.model.faults import warn
+from runtree.sse.feed import Feed
+from runtree.sse.selection import Select
+from runtree.stream.api import Stream
+
+_tasks: set[asyncio.Task[None]] = set()  # a loop holds its tasks only weakly
+
+
+class Pump:
+    def __init__(self, stream: Stream[Any], select: Select, feed: Feed, *, must_finish: bool) -> None:
+        self._stream = stream
+        self._select = select
+        self._feed = feed
+        self._must_finish = must_finish
+        self._context = copy_context()  # the route's, for `select`
+        self._task: asyncio.Task[None] | None = None
+
+    def start_thread(self) -> None:
+        thread = threading.Thread(
+            target=self._run, name="runtree-sse", daemon=not self._must_finish, context=self._context
+        )
+        try:
+            thread.start()
+        except RuntimeError as error:  # no more threads can be started
+            self._end(error)
+
+    def start_task(self) -> None:
+        self._task = asyncio.create_task(self._arun(), name="runtree-sse", context=self._context)
+        _tasks.add(self._task)
+        self._task.add_done_callback(_tasks.discard)
+
+    async def join(self) -> None:
+        """Wait for the work. Cancelling the wait leaves the work alone."""
+        if self._task is not None:
+            await asyncio.wait([self._task])
+
+    def _run(self) -> None:
+        feed, select = self._feed, self._select
+        try:
+            with self._stream as stream:
+                for event in stream:
+                    if (value := select(event)) is not None and feed.add(b"data", value):
+                        while feed.is_full((room := threading.Event()).set):
+                            room.wait()
+        except BaseException as error:
+            self._end(error)
+        else:
+            self._end(None)
+
+    async def _arun(self) -> None:
+        feed, select, loop = self._feed, self._select, asyncio.get_running_loop()
+        try:
+            async with self._stream as stream:
+                async for event in stream:
+                    if (value := select(event)) is not None and feed.add(b"data", value):
+                        while feed.is_full(waker(room := loop.create_future())):
+                            await room
+        except BaseException as error:
+            self._end(error)
+            if isinstance(error, asyncio.CancelledError | GeneratorExit):
+                raise
+        else:
+            self._end(None)
+
+    def _end(self, error: BaseException | None) -> None:
+        status = self._stream.status if error is None else status_of(error)
+        if status == "error":
+            # The response has begun, so the framework will not hear of this.
+            warn(f"the stream of run {self._stream.run_id} failed; its client gets an error frame.", error)
+            self._feed.add(b"error", {"type": type(error).__name__})
+        self._feed.end("cancelled" if status == "running" else status)
