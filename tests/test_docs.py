@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import ROOT, run_program, run_python
+from tests.support import ROOT, run_program, run_python, write_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
@@ -23,6 +23,9 @@ def timeless(text):
     ],
 )
 def test_example(tmp_path, source, printed):
+    if "\ndef test_" in source:
+        run_python("-m", "pytest", write_program(tmp_path, source, "test_app.py"), cwd=tmp_path)
+        return
     result = run_program(tmp_path, source)
     assert (timeless(result.stdout), result.stderr) == (timeless(printed), "")
 

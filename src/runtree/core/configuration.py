@@ -1,7 +1,8 @@
 """What holds for the whole process: the environment's options, then those of `configure`."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from runtree.core import pools
@@ -14,6 +15,7 @@ from runtree.model.options import check_text, shown
 from runtree.model.redaction import Rule
 
 _environment = _configured = Options()
+_temporary: dict[int, CallbackHandler] = {}
 _lock = threading.RLock()
 
 # Each runs once, when the first handler is attached. Until then no other library is touched.
@@ -50,6 +52,20 @@ def set_environment(options: Options) -> None:
         _publish()
 
 
+@contextmanager
+def attached(handler: CallbackHandler) -> Iterator[None]:
+    """Attach a handler to the whole process for a while, whatever is configured meanwhile."""
+    with _lock:
+        _temporary[id(handler)] = handler
+        _publish()
+    try:
+        yield
+    finally:
+        with _lock:
+            del _temporary[id(handler)]
+            _publish()
+
+
 def activate() -> None:
     if on_activation:
         with _lock:
@@ -70,7 +86,7 @@ def check_redact(redact: object) -> tuple[bool | None, tuple[Rule, ...]]:
 
 
 def _publish() -> None:
-    options = _environment.then(_configured)
+    options = _environment.then(_configured).then(Options(tuple(_temporary.values())))
     if options.handlers:
         activate()
     process.options, process.is_idle = options, not options.handlers
