@@ -80,6 +80,21 @@ async def test_a_stalled_reader_holds_under_50_mb_and_one_chunk(make, size):
     assert held < 50 * MB + size
 
 
+async def test_sync_code_that_overflows_stays_under_that_too():
+    async def root():
+        Producer(MB).emits()
+
+    tracemalloc.start()
+    try:
+        async with runtree.stream_events(root) as stream:
+            await anext(stream)
+            await asyncio.sleep(0.01)
+            _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 30 * MB < peak < 51 * MB
+
+
 @pytest.mark.parametrize("way", ["generator", "async_generator", "emits", "thread"])
 async def test_nothing_is_lost_across_many_waits(way, reader):
     stream = runtree.stream_events(getattr(Producer(30_000, 300), way))
@@ -159,7 +174,7 @@ async def test_work_that_blocks_the_readers_loop_overflows_at_last(block, in_tas
         await (asyncio.create_task(blocker()) if in_task else blocker())
 
     stream, events = runtree.stream_events(root), []
-    with pytest.raises(runtree.StreamOverflowError, match=r"36 MiB.*thread"):
+    with pytest.raises(runtree.StreamOverflowError, match=r"32 MiB.*thread"):
         await read(stream, into=events)
     assert 30 < len(chunks(events)) < 45
     assert collector.traced_runs[0].status == "cancelled"

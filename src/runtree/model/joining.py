@@ -8,6 +8,7 @@ lazy import json
 from runtree.model import limits
 from runtree.model.fields import Fields, Keyed, Message
 from runtree.model.messages import reasoning_part, to_message
+from runtree.model.secrets import LONGEST_KEY
 from runtree.model.snapshot import byte_size, cut_text
 from runtree.model.usage import StreamedUsage, to_usage
 
@@ -50,15 +51,16 @@ class Joiner:
         )
 
     def result(self) -> Any:
-        values = [part.result() if type(part) in _MERGERS.values() else part for part in self._segments]
-        if self._dropped_bytes:
-            last = values[-1] if values else None
-            if type(last) is str:
-                values[-1] = cut_text(last, sys.maxsize, self._dropped_bytes)
-            elif type(last) is Message:
-                last["content"] = cut_text(last["content"], sys.maxsize, self._dropped_bytes)
+        segments, dropped = self._segments, self._dropped_bytes
+        values = [part.result() if type(part) in _MERGERS.values() else part for part in segments[:-1]]
+        for last in segments[-1:]:
+            if type(last) in (_Text, _Reply):
+                values.append(last.result(dropped))
+                dropped = 0
             else:
-                values.append(f"<cut: {self._dropped_bytes} more bytes>")
+                values.append(last.result() if type(last) is _ByKey else last)
+        if dropped:
+            values.append(f"<cut: {dropped} more bytes>")
         return values[0] if len(values) == 1 else values or None
 
     def _add_to_segment(self, chunk: object) -> None:
@@ -110,8 +112,14 @@ class _Text:
         self.blocks.append("".join(self.pieces))
         self.pieces.clear()
 
-    def result(self) -> str:
-        return "".join(self.blocks + self.pieces)
+    def result(self, dropped_bytes: int = 0) -> str:
+        texts = self.blocks + self.pieces
+        if dropped_bytes:  # only the end is cut, since each copy of the whole would be megabytes
+            end = ""
+            while texts and len(end) < LONGEST_KEY:
+                end = texts.pop() + end
+            texts.append(cut_text(end, sys.maxsize, dropped_bytes))
+        return "".join(texts)
 
 
 class _ByKey:
@@ -162,8 +170,8 @@ class _Reply:
             elif value is not None:
                 self._fields[key] = value
 
-    def result(self) -> Message:
-        reply = Message(self._fields, content=self._content.result())
+    def result(self, dropped_bytes: int = 0) -> Message:
+        reply = Message(self._fields, content=self._content.result(dropped_bytes))
         if self._parts:
             reply["parts"] = [
                 reasoning_part(part.result()) if type(part) is _Text else part for part in self._parts

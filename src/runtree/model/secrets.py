@@ -59,7 +59,7 @@ _URL_PASSWORD = re.compile(r"://[^\s/:\[\0]{0,128}:(?!\d*/|\d+\?\w+=)([^\s/\0\"]
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_-+/"
 _WORDS_AS_W = bytes(ord("w" if chr(code) in _WORD_CHARACTERS else " ") for code in range(256))
 _SHORTEST_KEY = b"w" * 16
-_LONGEST_KEY = 1024
+LONGEST_KEY = 1024
 
 # Hashes of texts with no secret in them. A conversation is recorded again at each step, and
 # Python keeps a string's hash, so each message is scanned once and none is kept alive.
@@ -82,7 +82,7 @@ def find_secrets(text: str) -> list[Range]:
 
 def find_unfinished_secret(text: str) -> list[Range]:
     """The start of a secret at the end of text that was broken off."""
-    match = _UNFINISHED_SECRET.search(text, max(0, len(text) - _LONGEST_KEY))
+    match = _UNFINISHED_SECRET.search(text, max(0, len(text) - LONGEST_KEY))
     return [match.span(match.lastindex or 0)] if match else []
 
 
@@ -117,7 +117,7 @@ def mask_text(text: str) -> str:
 
 def without_unfinished_word(text: str) -> str:
     """Drop a last ASCII word, which may be too little of a key to be recognised."""
-    return text[:-_LONGEST_KEY] + text[-_LONGEST_KEY:].rstrip(_WORD_CHARACTERS)
+    return text[:-LONGEST_KEY] + text[-LONGEST_KEY:].rstrip(_WORD_CHARACTERS)
 
 
 def _remember_clean(texts: list[str]) -> None:
@@ -136,7 +136,7 @@ def _keys(text: str, data: bytes) -> Iterator[Range]:
                 yield token.span()
             end = max(end, token.end())
         # Short prefixes turn up by chance inside an encoded image, so they count only at its start.
-        prefixes = _UNMISTAKABLE_PREFIX if end - start > _LONGEST_KEY else _KEY_PREFIX
+        prefixes = _UNMISTAKABLE_PREFIX if end - start > LONGEST_KEY else _KEY_PREFIX
         position = start
         while prefix := _KEY_PREFIX.match(text, position, end) or prefixes.search(text, position, end):
             key = _key_at(text, prefix.start(), prefix[0])

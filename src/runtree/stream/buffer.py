@@ -21,7 +21,7 @@ from runtree.stream.tasks import PROBE_SECONDS, LoopWatch
 type Item = tuple[Any, Any, float]
 
 WAIT_BYTES = 256 * 1024
-OVERFLOW_BYTES = 36 * MIB
+OVERFLOW_BYTES = 32 * MIB
 # What a queued item costs beside its data's size.
 _TEXT_ITEM_BYTES = 160
 _OTHER_ITEM_BYTES = 360
