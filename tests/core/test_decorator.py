@@ -86,6 +86,17 @@ def test_wrong_arguments_raise_pythons_own_error_at_the_call(function, args, kwa
     assert str(raised.value) == str(expected.value)
 
 
+async def test_wrong_arguments_still_raise_after_right_ones():
+    @trace
+    async def pair(a, b):
+        return a, b
+
+    assert [await pair(1, 2), await pair(1, b=2), await pair(1, 2)] == [(1, 2)] * 3
+    for args, kwargs in [((1,), {}), ((1, 2), {"b": 2}), ((1, 2, 3), {})]:
+        with pytest.raises(TypeError):
+            pair(*args, **kwargs)
+
+
 def test_static_types_are_kept(tmp_path):
     program = write_program(
         tmp_path,

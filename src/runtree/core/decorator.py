@@ -193,10 +193,15 @@ def _coroutine_wrapper(traced: Traced) -> Callable[..., Any]:
 
     call.__name__, call.__qualname__ = name_of(function), getattr(function, "__qualname__", name_of(function))
 
+    fitting_count = -1  # of positional arguments, in the last call that had no others
+
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        # Wrong arguments raise at the call. Keeping this coroutine would add a second warning, or
-        # a false one, where the outer one is never started.
-        function(*args, **kwargs).close()
+        nonlocal fitting_count
+        if kwargs or len(args) != fitting_count:
+            # Wrong arguments raise at the call. Keeping this coroutine would add a second warning,
+            # or a false one, where the outer one is never started.
+            function(*args, **kwargs).close()
+            fitting_count = fitting_count if kwargs else len(args)
         return call(args, kwargs)
 
     return wrapper

@@ -6,7 +6,7 @@ from typing import Any
 lazy import json
 
 from runtree.model.fields import Fields, Message
-from runtree.model.messages import message, reasoning_part
+from runtree.model.messages import ROLES, message, reasoning_part
 from runtree.model.reading import attributes_of, placeholder
 from runtree.model.usage import to_usage
 
@@ -19,8 +19,8 @@ def read_message(source: object) -> Message:
     fields = attributes_of(source)
     kind, extra, response = fields["type"], fields["additional_kwargs"], fields["response_metadata"]
     optional: dict[str, Any] = {}
-    if calls := _tool_calls(fields):
-        optional["tool_calls"] = calls
+    if fields.get("tool_calls") or fields.get("invalid_tool_calls") or fields.get("tool_call_chunks"):
+        optional["tool_calls"] = _tool_calls(fields)
     if usage := fields.get("usage_metadata"):
         optional["usage"] = to_usage(usage)
     if extra and type(reasoning := extra.get("reasoning_content")) is str and reasoning:
@@ -33,17 +33,20 @@ def read_message(source: object) -> Message:
         optional |= {"tool_call_id": fields["tool_call_id"], "artifact": fields.get("artifact")}
         if fields.get("status") == "error":
             optional["status"] = "error"
+    role, content = fields.get("role") or _CHUNK_ROLES.get(kind, kind), fields["content"]
+    if optional or type(content) is not str:
+        read = message(role, content, **optional)
+    else:  # most of a history, which is read again at each step
+        read = Message(role=ROLES.get(role, role), content=content)
     # LangChain makes up an id for every message; only a provider's or the program's own says anything.
-    if kind not in _CHUNK_ROLES and not (fields.get("id") or "lc_").startswith("lc_"):
-        optional["id"] = fields["id"]
-    return message(fields.get("role") or _CHUNK_ROLES.get(kind, kind), fields["content"], **optional)
+    if (own_id := fields.get("id")) and kind not in _CHUNK_ROLES and not own_id.startswith("lc_"):
+        read["id"] = own_id
+    return read
 
 
 def _tool_calls(fields: dict[str, Any]) -> list[Fields]:
     if fragments := fields.get("tool_call_chunks"):
         return [_fragment(part, is_last=fields.get("chunk_position") == "last") for part in fragments]
-    if not (fields.get("tool_calls") or fields.get("invalid_tool_calls")):
-        return []
     calls = [*fields["tool_calls"], *fields["invalid_tool_calls"]]
     return [Fields(id=call.get("id"), name=call.get("name"), arguments=call.get("args")) for call in calls]
 
