@@ -185,7 +185,7 @@ def _coroutine_wrapper(traced: Traced) -> Callable[..., Any]:
 
     async def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if context.current.get() is None and context.process.is_idle:
-            return await function(*args, **kwargs)
+            return await (function(*args, **kwargs) if kwargs else function(*args))  # `**` copies even {}
         span = traced.span_for(context.locate(), args, kwargs)
         if span is None:
             return await function(*args, **kwargs)
