@@ -3,10 +3,11 @@ import os
 import platform
 from functools import partial
 
-from benchmarks import calls, langchain_runs, scaling, startup, tokens
+from benchmarks import browser, calls, langchain_runs, scaling, startup, tokens
 from benchmarks.measure import Row, in_new_process
 
-ROWS = [*tokens.ROWS, *langchain_runs.ROWS, *calls.ROWS, *startup.ROWS]
+ROWS = [*tokens.ROWS, *langchain_runs.ROWS, *calls.ROWS, *startup.ROWS, *browser.ROWS]
+MEMORY = scaling.STALLS | browser.MEMORY
 
 
 def amount(seconds: float) -> str:
@@ -45,10 +46,10 @@ def main() -> None:
         for title in sizes:
             times = [amount(in_new_process(partial(scaling.TIMES[title], count))) for count in scaling.COUNTS]
             say(f"| {title} | {' | '.join(times)} |")
-    if stalls := [title for title in scaling.STALLS if wanted(title)]:
+    if stalls := [title for title in MEMORY if wanted(title)]:
         say("\n| memory held by | peak |\n|---|--:|")
         for title in stalls:
-            say(f"| {title} | {in_new_process(scaling.STALLS[title]) / 1e6:.1f} MB |")
+            say(f"| {title} | {in_new_process(MEMORY[title]) / 1e6:.1f} MB |")
 
 
 main()
