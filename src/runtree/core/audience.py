@@ -13,6 +13,7 @@ class Audience:
         self.ids = frozenset(handlers)
         self.keeps_tree = any(handler.keeps_tree for handler in self.handlers)
         self.project = options.project
+        self.sample_rate = 1.0 if options.sample_rate is None else options.sample_rate
         self.redactor = Redactor(options.rules) if options.rules else DEFAULT_REDACTOR
         if options.masking is False:
             self.redactor = NO_REDACTOR

@@ -11,7 +11,7 @@ from runtree.core.callables import kind_of
 from runtree.core.context import TOP, Options, process, untraced_context
 from runtree.core.handlers import CallbackHandler, check_handlers
 from runtree.model.forks import after_fork
-from runtree.model.options import check_text, shown
+from runtree.model.options import check_rate, check_text, shown
 from runtree.model.redaction import Rule
 
 _environment = _configured = Options()
@@ -27,10 +27,12 @@ def configure(
     handlers: Sequence[CallbackHandler] | None = None,
     redact: Callable[[str], str] | bool | None = None,
     project: str | None = None,
+    sample_rate: float | None = None,
 ) -> None:
     """Set options for the whole process. Each one given replaces its value from an earlier call.
 
-    Handlers that the environment or `runtree run` attached stay attached.
+    Handlers that the environment or `runtree run` attached stay attached. `sample_rate` is the
+    share of traces that exporters take; other handlers and streams hear them all.
     """
     global _configured
     changes: dict[str, Any] = {}
@@ -40,6 +42,8 @@ def configure(
         changes["masking"], changes["rules"] = check_redact(redact)
     if project is not None:
         changes["project"] = check_text("project", project)
+    if sample_rate is not None:
+        changes["sample_rate"] = check_rate("sample_rate", sample_rate)
     with _lock:
         _configured = _configured._replace(**changes)
         _publish()

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from runtree.core.audience import Audience
     from runtree.core.handlers import CallbackHandler
     from runtree.core.span import Span
+    from runtree.model.parents import RemoteParent
     from runtree.model.redaction import Rule
 
 
@@ -21,6 +22,7 @@ class Options(NamedTuple):
     masking: bool | None = None
     rules: tuple[Rule, ...] = ()
     project: str | None = None
+    sample_rate: float | None = None
 
     def then(self, inner: Options) -> Options:
         return Options(
@@ -28,6 +30,7 @@ class Options(NamedTuple):
             self.masking if inner.masking is None else inner.masking,
             self.rules + inner.rules,
             inner.project or self.project,
+            self.sample_rate if inner.sample_rate is None else inner.sample_rate,
         )
 
 
@@ -61,6 +64,8 @@ class Frame:
     call_metadata: Snapshot = NO_FIELDS
     # The id for the first run directly below; taking it empties the list.
     reserved_id: list[str] | None = None
+    # The parent of the runs directly below, where that is no run of this process.
+    remote: RemoteParent | None = None
     # Its code has finished, but its context could not be put back: skip to `outer`.
     lapsed = False
     # How likely it is to be current although its code is suspended: see `leave`.
@@ -79,7 +84,12 @@ class Block(Frame):
         self.metadata = outer.metadata
         self.call_metadata = outer.call_metadata
         self.reserved_id = outer.reserved_id
+        self.remote = outer.remote
         self._span = outer.span
+
+    def reparent(self, remote: RemoteParent | None) -> None:
+        """Runs directly below become local roots: children of `remote`, or with None, new traces."""
+        self.remote, self._span = remote, None
 
     @property
     def span(self) -> Span | None:

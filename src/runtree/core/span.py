@@ -7,13 +7,14 @@ from runtree.core.audience import Audience
 from runtree.core.context import Frame, process
 from runtree.core.handlers import ChunkSink
 from runtree.core.waiting import Backlog
-from runtree.model import ids, limits
+from runtree.model import ids, limits, sampling
 from runtree.model.errors import Status, status_of
 from runtree.model.faults import contain
 from runtree.model.fields import DICT_TYPES, Message, duplicate
 from runtree.model.forks import after_fork
 from runtree.model.joining import Joiner
 from runtree.model.messages import to_message
+from runtree.model.parents import RemoteParent
 from runtree.model.run import Run
 from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot, valid_text, whole_snapshot
 from runtree.model.state import MODEL_TYPES, Payload, RunState, RunType
@@ -103,6 +104,8 @@ class Span(Frame):
         state.model = self.model
         if parent is None:
             state.outermost_for = audience.ids
+            if outer.remote is not None or audience.sample_rate < 1:
+                self._place_root(outer.remote)
         else:
             parent.state.children[state.order] = self.run
             if parent.audience is not audience:
@@ -244,6 +247,13 @@ class Span(Frame):
         """The program's loop: the running one, or the one from which this thread got its work."""
         inherited = self._loop or (self.parent and self.parent._loop) or self.scope.live_loop()
         return loops.running_loop() or inherited
+
+    def _place_root(self, remote: RemoteParent | None) -> None:
+        trace, decided = self.state.trace, None
+        if remote is not None:
+            self.state.join(remote)
+            decided = remote.sampled
+        trace.sampled = sampling.keeps(trace.id, self.audience.sample_rate) if decided is None else decided
 
     def _record_outcome(self, result: object, status: Status, error: BaseException | None) -> None:
         state = self.state

@@ -60,6 +60,12 @@ def check_seconds(option: str, value: object) -> float:
     return value
 
 
+def check_rate(option: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
+        raise ValueError(f"{option}={shown(value)} is not allowed; pass a number from 0 to 1")
+    return value
+
+
 def check_run_id(run_id: object) -> str:
     try:
         return str(uuid.UUID(str(run_id)))
