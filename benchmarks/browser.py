@@ -13,6 +13,7 @@ from benchmarks.measure import Row
 from benchmarks.tokens import MESSAGES, langchain_chain, passing_on, source_of, text, traced_generators
 
 TOKENS = 5_000
+PACED_TOKENS = 200
 STREAMS = 1_000
 REQUEST = b"GET / HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n"
 
@@ -73,7 +74,9 @@ def their_responder(runnable, value):
     import msgspec
     from sse_starlette import EventSourceResponse
 
-    encode = msgspec.json.Encoder(enc_hook=vars).encode
+    encode = msgspec.json.Encoder(
+        enc_hook=lambda value: str(value) if isinstance(value, str) else vars(value)
+    ).encode
 
     async def frames():
         async for event in runnable.astream_events(value, version="v2"):
@@ -95,6 +98,23 @@ def their_generators(depth, awaits):
     for _ in range(depth - 1):
         root = RunnableLambda(passing_on(root.astream))
     return per_event(their_responder(root, "why?"), depth * TOKENS)
+
+
+async def paced(question):
+    """As slow as a model, so that each token takes a write of its own."""
+    for token in text(PACED_TOKENS):
+        await asyncio.sleep(0.005)
+        yield token
+
+
+def our_paced():
+    return per_event(our_responder(paced, "why?"), PACED_TOKENS)
+
+
+def their_paced():
+    from langchain_core.runnables import RunnableLambda
+
+    return per_event(their_responder(RunnableLambda(paced), "why?"), PACED_TOKENS)
 
 
 def our_chain():
@@ -161,9 +181,9 @@ def read_streams(port, connections):
     return sum(body.count(b'_stream"') for body in bodies)
 
 
-def row(title, ours, theirs, *arguments):
+def row(title, ours, theirs, *arguments, target=5):
     peers = {"`astream_events` and sse-starlette": partial(theirs, *arguments)}
-    return Row(f"an SSE event {title}", partial(ours, *arguments), peers, 5)
+    return Row(f"an SSE event {title}", partial(ours, *arguments), peers, target)
 
 
 ROWS = [
@@ -171,6 +191,7 @@ ROWS = [
     row("from one that awaits before each token", our_generators, their_generators, 1, True),
     row("from three nested ones, where the source awaits", our_generators, their_generators, 3, True),
     row("from prompt, model and parser", our_chain, their_chain),
+    row("that comes 5 ms after the last, with the loop's own waking", our_paced, their_paced, target=1),
 ]
 MEMORY = {
     "1,000 open SSE streams": partial(open_streams, "ours"),

@@ -137,8 +137,8 @@ class Client:
 
 
 @contextmanager
-def unreliable_network(upstream, budgets):
-    """A relay that cuts each stream after the next of `budgets` bytes, wherever in a frame that is."""
+def unreliable_network(upstream, path, budgets):
+    """A relay that cuts each answer for `path` after the next of `budgets` bytes, even within a frame."""
     listener = socket.create_server(("127.0.0.1", 0))
 
     def relay(client):
@@ -146,7 +146,7 @@ def unreliable_network(upstream, budgets):
             if not (request := client.recv(65536)):
                 return
             server.sendall(request.replace(b"keep-alive", b"close"))
-            left = budgets.pop(0) if budgets and request.startswith(b"GET /stream") else sys.maxsize
+            left = budgets.pop(0) if budgets and path in request.splitlines()[0] else sys.maxsize
             while left and (data := server.recv(min(left, 65536))):
                 client.sendall(data)
                 left -= len(data)

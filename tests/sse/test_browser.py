@@ -40,7 +40,7 @@ def test_a_source_left_open_runs_the_function_once(page, client):
 class TestBothKindsOfServer:
     def test_each_event_arrives_once_over_a_network_that_breaks(self, page, client):
         budgets = [3001, 20_011]
-        with unreliable_network(client.port, budgets) as port:
+        with unreliable_network(client.port, b"/stream", budgets) as port:
             listen(page, port, client.path("counting", resume="patient"))
             frames = heard_until_it_gives_up(page)
         assert budgets == []
@@ -49,7 +49,7 @@ class TestBothKindsOfServer:
         assert client.state()["calls"] == 1
 
     def test_without_resume_a_broken_stream_stops_short_of_its_end(self, page, client):
-        with unreliable_network(client.port, [3001]) as port:
+        with unreliable_network(client.port, b"/stream", [3001]) as port:
             listen(page, port, client.path("counting"))
             frames = heard_until_it_gives_up(page)
         assert {frame.event for frame in frames} == {"metadata", "data"}

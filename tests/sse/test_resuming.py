@@ -97,6 +97,14 @@ def test_a_stream_without_resume_cannot_be_taken_over():
     call.leave()
 
 
+def test_a_second_request_for_one_stream_is_refused_and_spares_the_first():
+    stream = runtree.stream_events(spill, chunks := numbers(1000, width=1000))
+    first = Call(stream)
+    next(first.frames)
+    assert Call(stream).status == 410
+    assert chunks_of(first.frames) == chunks
+
+
 def test_stream_ids_owe_nothing_to_the_run_id():
     run_id = runtree.stream_events(int).run_id
     ids = {Call(runtree.stream_events(int, run_id=run_id)).read()[0].id for _ in range(20)}

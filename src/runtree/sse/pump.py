@@ -1,8 +1,12 @@
 """Reads a stream into its feed, apart from any connection, so that it can outlive one."""
 
 import asyncio
+import math
 import threading
+from collections.abc import Iterator
+from contextlib import aclosing
 from contextvars import copy_context
+from time import monotonic, sleep
 from typing import Any
 
 from runtree.core.loops import waker
@@ -12,6 +16,7 @@ from runtree.sse.feed import Feed
 from runtree.sse.selection import Select
 from runtree.stream.api import Stream
 
+_GATHER_SECONDS = 0.002
 _tasks: set[asyncio.Task[None]] = set()  # a loop holds its tasks only weakly
 
 
@@ -23,6 +28,7 @@ class Pump:
         self._must_finish = must_finish
         self._context = copy_context()  # the route's, for `select`
         self._task: asyncio.Task[None] | None = None
+        self._asked_at = -math.inf  # for the batch that is being poured
 
     def start_thread(self) -> None:
         thread = threading.Thread(
@@ -44,32 +50,50 @@ class Pump:
             await asyncio.wait([self._task])
 
     def _run(self) -> None:
-        feed, select = self._feed, self._select
         try:
             with self._stream as stream:
-                for event in stream:
-                    if (value := select(event)) is not None and feed.add(b"data", value):
-                        while feed.is_full((room := threading.Event()).set):
+                for batch in stream._batches():
+                    came_at = monotonic()
+                    while not self._pour(batch):
+                        while self._feed.is_full((room := threading.Event()).set):
                             room.wait()
+                    if seconds := self._pause_after(came_at):
+                        sleep(seconds)
         except BaseException as error:
             self._end(error)
         else:
             self._end(None)
 
     async def _arun(self) -> None:
-        feed, select, loop = self._feed, self._select, asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
         try:
-            async with self._stream as stream:
-                async for event in stream:
-                    if (value := select(event)) is not None and feed.add(b"data", value):
-                        while feed.is_full(waker(room := loop.create_future())):
+            async with self._stream as stream, aclosing(stream._abatches()) as batches:
+                async for batch in batches:
+                    came_at = monotonic()
+                    while not self._pour(batch):
+                        while self._feed.is_full(waker(room := loop.create_future())):
                             await room
+                    if seconds := self._pause_after(came_at):
+                        await asyncio.sleep(seconds)
         except BaseException as error:
             self._end(error)
             if isinstance(error, asyncio.CancelledError | GeneratorExit):
                 raise
         else:
             self._end(None)
+
+    def _pour(self, batch: Iterator[object]) -> bool:
+        """False if the feed filled up first."""
+        add = self._feed.add
+        return not any(add(b"data", value) for value in map(self._select, batch) if value is not None)
+
+    def _pause_after(self, came_at: float) -> float:
+        """A write costs as much as ten events, so those of a fast producer are left to gather."""
+        now = monotonic()
+        is_fast = came_at - self._asked_at < _GATHER_SECONDS
+        seconds = max(0, came_at + _GATHER_SECONDS - now) if is_fast else 0
+        self._asked_at = now + seconds
+        return seconds
 
     def _end(self, error: BaseException | None) -> None:
         status = self._stream.status if error is None else status_of(error)

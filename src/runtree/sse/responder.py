@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from runtree.model.options import shown
 from runtree.sse.connection import Connection
@@ -23,7 +24,10 @@ _HEADERS = {
     "x-accel-buffering": "no",
 }
 _GONE = b"This stream cannot be continued from that Last-Event-ID. Start again without the header.\n"
+_TAKEN = b"This stream has been sent already. It can be continued only with a Last-Event-ID.\n"
 _NO_GRACE = Streams(grace_seconds=0)
+# An application may keep a stream for a later request, and that request may come twice.
+_sent: WeakKeyDictionary[Stream[Any], object] = WeakKeyDictionary()
 
 
 class Answer(NamedTuple):
@@ -69,7 +73,9 @@ class Responder:
         if method == "HEAD":
             return Answer(HTTPStatus.OK, b"")
         if not last_event_id:
-            return Answer(HTTPStatus.OK, self._begin())
+            if _sent.setdefault(self._stream, claim := object()) is claim:
+                return Answer(HTTPStatus.OK, self._begin())
+            return Answer(HTTPStatus.GONE, _TAKEN)
         if (position := read_position(last_event_id)) is not None:
             if position.number is None:
                 return Answer(HTTPStatus.NO_CONTENT, b"")

@@ -1,6 +1,6 @@
 """Reads a tap's buffer with `for` or `async for`."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Self
 
 from runtree.stream.buffer import Item
@@ -67,6 +67,17 @@ class Reader[T]:
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+    def _batches(self) -> Iterator[Iterator[T]]:
+        """The values that came together. Read each batch to its end, and close the reader afterwards."""
+        yield self._ready
+        while self._refill():
+            yield self._ready
+
+    async def _abatches(self) -> AsyncGenerator[Iterator[T]]:
+        yield self._ready
+        while await self._arefill():
+            yield self._ready
 
     def _before_read(self, *, is_async: bool) -> None:
         pass
