@@ -8,8 +8,10 @@ from runtree.core.flushing import aflush, flush
 from runtree.core.handlers import CallbackHandler
 from runtree.core.inside import current_run, emit, event
 from runtree.core.pools import bind
+from runtree.integrations.sdks import instrument, uninstrument
 from runtree.model.converters import register_serializer
 from runtree.model.fields import Message
+from runtree.model.own_prices import set_prices
 from runtree.model.run import Record, Run
 from runtree.tracers.base import BaseTracer
 from runtree.tracers.collector import RunCollector
@@ -44,12 +46,15 @@ __all__ = [
     "emit",
     "event",
     "flush",
+    "instrument",
     "register_serializer",
+    "set_prices",
     "span",
     "stream_events",
     "stream_log",
     "trace",
     "tracing",
+    "uninstrument",
 ]
 
 _settings.install()

@@ -150,4 +150,6 @@ def test_totals_match_their_definition_in_any_order(tree, changes):
     for run in runs:
         usages = counted(run)
         expected = {key: sum(usage.get(key, 0) for usage in usages) for key in set().union(*usages)}
+        if "cost" in expected and (unpriced := sum("cost" not in usage for usage in usages)):
+            expected["unpriced_calls"] = unpriced
         assert run.total_usage == run.record().total_usage == (expected or None)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from runtree import settings
 from runtree.cli.summary import Tally
 from runtree.core import flushing
+from runtree.integrations import sdks
 from runtree.tracers.live_tree import LiveTree
 from runtree.tracers.terminal import Terminal
 
@@ -35,6 +36,7 @@ def begin() -> None:
     terminal, started = Terminal(sys.stderr), time.monotonic()
     tally = Tally(folder, main_pid)
     settings.attach(tally, *([] if quiet == "1" else [LiveTree(terminal, main_pid)]))
+    sdks.instrument()
 
     @atexit.register
     def summarise() -> None:

@@ -10,10 +10,11 @@ from runtree.core.handlers import CallbackHandler
 from runtree.model import wording
 from runtree.model.forks import after_fork
 from runtree.model.run import Run
+from runtree.model.usage import UNPRICED
 
 _NOTHING_TRACED = (
     "runtree: nothing was traced. Put @runtree.trace on the functions that you want to see;\n"
-    "LangChain and LangGraph are traced as they are, once the program runs one of their steps."
+    "OpenAI, Anthropic, LangChain and LangGraph are traced as they are, once the program calls them."
 )
 
 
@@ -34,8 +35,14 @@ class Tally(CallbackHandler):
         with self._lock:
             self._counts["error"] += bool(run.error and run.error["origin"])
             self._counts["token"] += (own_usage or {}).get("total_tokens", 0)
+            if own_usage and "cost" in own_usage:
+                self._counts["priced"] += 1
+                self._counts["cost"] += own_usage["cost"]
+            elif own_usage:
+                self._counts[UNPRICED] += 1
             if run.parent_run_id is None:
                 self._counts[run.status + " root"] += 1
+                self._counts[UNPRICED] += run._state.uncounted_calls()
                 if os.getpid() != self._main_pid:
                     self._save()
 
@@ -47,6 +54,8 @@ class Tally(CallbackHandler):
         parts.append(wording.counted(counts["error"], "error"))
         parts += [f"{counts[f'{s} root']} {s}" for s in ("interrupted", "cancelled") if counts[f"{s} root"]]
         parts.append(wording.counted(counts["token"], "token") if counts["token"] else "no tokens reported")
+        if counts["priced"]:
+            parts.append(wording.cost({"cost": counts["cost"], UNPRICED: counts[UNPRICED]}))
         return f"runtree: {', '.join(parts)}, {wording.duration(seconds * 1000)}"
 
     def _reset(self) -> None:

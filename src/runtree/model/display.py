@@ -25,9 +25,10 @@ def title(run: RunFields) -> str:
 
 
 def outcome(run: RunFields, columns: int = 200) -> list[str]:
-    """Time, tokens, and the status where it is not `ok`."""
+    """Time, tokens, cost, and the status where it is not `ok`."""
     parts = [] if run.duration_ms is None else [wording.duration(run.duration_ms)]
-    parts.append(wording.tokens(run.total_usage))
+    usage = run.total_usage
+    parts += [wording.tokens(usage), wording.cost(usage)]
     if (error := run.error) and error["origin"]:
         text = ": ".join(filter(None, ["error", error["type"], error["message"]]))
         parts += [wording.shorten(text, columns), ORIGIN_MARK]

@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Iterable
 from typing import Any
-lazy import json
 
 from runtree.model import limits
 from runtree.model.fields import Fields, Keyed, Message
-from runtree.model.messages import reasoning_part, to_message
+from runtree.model.messages import parse_json, reasoning_part, to_message
 from runtree.model.secrets import LONGEST_KEY
 from runtree.model.snapshot import byte_size, cut_text
 from runtree.model.usage import StreamedUsage, to_usage
@@ -226,10 +225,7 @@ class _ToolCall:
 
     def result(self) -> Fields:
         text = self._text.result()
-        try:
-            arguments = json.loads(text) if text else self._whole or {}
-        except ValueError, RecursionError:
-            arguments = text  # broken off, or never JSON
+        arguments = parse_json(text) if text else self._whole or {}
         return Fields(id=self.id, name=self._name, arguments=arguments)
 
 

@@ -1,6 +1,7 @@
 """runtree's one shape for chat messages, whichever library made them."""
 
 from typing import Any
+lazy import json
 
 from runtree.model.fields import Fields, Json, Message
 
@@ -58,6 +59,14 @@ def to_messages(value: object) -> list[Message]:
             )
         messages.append(read)
     return messages
+
+
+def parse_json(text: str) -> Json:
+    """Text that was broken off, or was never JSON, stays text. No text at all is an empty object."""
+    try:
+        return json.loads(text) if text else {}
+    except ValueError, RecursionError:
+        return text
 
 
 _MESSAGE_KEYS = frozenset({"content", "tool_calls", "usage", "parts"})

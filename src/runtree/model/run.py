@@ -12,9 +12,10 @@ from runtree.model import display, ids
 from runtree.model.errors import Status
 from runtree.model.fields import Fields, Json, duplicate
 from runtree.model.options import check_metadata, check_text, check_texts, shown
+from runtree.model.parents import span_id_of
 from runtree.model.snapshot import snapshot
 from runtree.model.state import Event, Payload, RunState, RunType
-from runtree.model.usage import Totals, Usage, to_usage
+from runtree.model.usage import Usage, to_usage
 
 
 class RunFields:
@@ -35,8 +36,19 @@ class RunFields:
 
     @property
     def parent_run_id(self) -> str | None:
-        parent = self._state.parent
-        return None if parent is None else parent.id
+        """None for a root, and under a parent that is known only by its span id."""
+        parent, remote = self._state.parent, self._state.trace.remote
+        return parent.id if parent is not None else None if remote is None else remote.run_id
+
+    @property
+    def span_id(self) -> str:
+        """The id's last eight bytes in hex, by which OpenTelemetry and `traceparent` know the run."""
+        return span_id_of(self._state.id)
+
+    @property
+    def parent_span_id(self) -> str | None:
+        parent, remote = self._state.parent, self._state.trace.remote
+        return span_id_of(parent.id) if parent is not None else None if remote is None else remote.span_id
 
     @property
     def name(self) -> str:
@@ -63,6 +75,12 @@ class RunFields:
     def duration_ms(self) -> float | None:
         state = self._state
         return None if state.end_us is None else (state.end_us - state.start_us) / 1000
+
+    @property
+    def time_to_first_token_ms(self) -> float | None:
+        """None until the run has streamed a chunk."""
+        state = self._state
+        return None if state.first_chunk_us is None else (state.first_chunk_us - state.start_us) / 1000
 
     @property
     def inputs(self) -> dict[str, Any]:
@@ -108,7 +126,10 @@ class RunFields:
 
     @property
     def total_usage(self) -> Usage | None:
-        """The sum over the runs at or below this one that have usage and no descendant with usage."""
+        """The sum over the runs at or below this one that have usage and no descendant with usage.
+
+        Where its `cost` leaves out calls whose price or usage is unknown, `unpriced_calls` counts them.
+        """
         usage: Usage | None = duplicate(self._state.total_usage())
         return usage
 
@@ -235,7 +256,10 @@ class Run(RunFields):
         cost: float | None = None,
         model: str | None = None,
     ) -> None:
-        """Set the given counts and keep the others. `input_tokens` includes cached ones."""
+        """Set the given counts and keep the others. `input_tokens` includes cached ones.
+
+        Without a `cost`, the run is priced by its `model`.
+        """
         given = _check_counts(
             input_tokens=input_tokens, output_tokens=output_tokens, total_tokens=total_tokens, cost=cost
         )
@@ -247,7 +271,7 @@ class Run(RunFields):
                 given[option] = snapshot(dict(counts)).data
         if model is not None:
             self._state.model = check_text("model", model)
-        kept = dict(self._state.usage or {})
+        kept = dict(self._state.reported_usage or {})
         if "input_tokens" in given or "output_tokens" in given:
             kept.pop("total_tokens", None)
         if usage := to_usage(kept | given):
@@ -263,9 +287,6 @@ class Run(RunFields):
 
     def record(self) -> Record:
         state = self._state.copy()
-        if state.usage_below is not None:
-            state.usage_below = Totals()
-            state.usage_below.add(self._state.total_usage())
         state.children = {}
         state.reference_example_id = self.reference_example_id
         return Record(state)

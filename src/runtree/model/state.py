@@ -5,14 +5,16 @@ import threading
 from typing import TYPE_CHECKING, Literal, get_args
 
 from runtree.model import errors, ids, limits
+from runtree.model.cost import Billing, cost_of
 from runtree.model.fields import DICT_TYPES, Json
 from runtree.model.forks import after_fork
 from runtree.model.joining import join
 from runtree.model.messages import to_message
 from runtree.model.origins import Failures
+from runtree.model.parents import RemoteParent
 from runtree.model.redaction import DEFAULT_REDACTOR, Redactor
 from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
-from runtree.model.usage import Totals, Usage
+from runtree.model.usage import UNPRICED, Totals, Usage
 
 if TYPE_CHECKING:
     from runtree.model.run import Run
@@ -51,12 +53,15 @@ class Payload:
 class Trace:
     """What the runs of one trace share in this process."""
 
-    __slots__ = ("failures", "id", "orders")
+    failures: Failures | None = None
+    sampled = True  # whether exporters take its runs
+    remote: RemoteParent | None = None  # the parent of the local root
+    # Where the caller's clock is ahead, `dotted_order` runs ahead too: no child may precede its parent.
+    order_shift_us = 0
 
     def __init__(self, trace_id: str) -> None:
         self.id = trace_id
         self.orders = itertools.count(1)
-        self.failures: Failures | None = None
 
 
 class RunState:
@@ -70,7 +75,10 @@ class RunState:
     tags: tuple[str, ...] = ()
     metadata: Snapshot = NO_FIELDS
     usage: Usage | None = None
+    reported_usage: Usage | None = None  # without the cost that runtree worked out
     usage_below: Totals | None = None
+    calls_without_usage = 0  # among the finished runs below it
+    billing: Billing | None = None
     model: str | None = None
     project: str | None = None
     reference_example_id: str | None = None
@@ -97,9 +105,18 @@ class RunState:
         if parent is not None and parent.child_order < self.order:
             parent.child_order = self.order
 
+    def join(self, remote: RemoteParent) -> None:
+        """Make this root a child of `remote`, before anything has read it."""
+        trace = self.trace
+        trace.id, trace.remote = remote.trace_id, remote
+        trace.order_shift_us = max(0, remote.start_us() + 1 - self.start_us)
+
     def copy(self) -> RunState:
         copy = object.__new__(RunState)
         copy.__dict__ = self.__dict__.copy()
+        if self.usage_below is not None:
+            with _usage_lock:
+                copy.usage_below = self.usage_below.copy()
         return copy
 
     def finish(self, status: errors.Status, end_us: int) -> None:
@@ -107,6 +124,8 @@ class RunState:
         self.status = status
         if self.parent is not None and self.parent.child_order < self.child_order:
             self.parent.child_order = self.child_order
+        if self.calls_without_usage or self.run_type in MODEL_TYPES:
+            self._pass_up_calls_without_usage()
 
     def set_output(self, value: Snapshot) -> None:
         reply = to_message(value.data) if self.run_type == "chat_model" else None
@@ -131,30 +150,68 @@ class RunState:
 
     def set_usage(self, usage: Usage) -> None:
         """Keep every ancestor's total right as it goes, since finished children may not be kept."""
+        self.reported_usage = usage
+        if self.model and "cost" not in usage:
+            cost = cost_of(usage, self.model, self.billing or self._billing_from_metadata())
+            usage = usage if cost is None else usage | {"cost": cost}
         with _usage_lock:
             replaced, self.usage = self.usage, usage
             ancestor = self.parent if self.usage_below is None else None
             while ancestor is not None:
                 first_below = ancestor.usage_below is None
                 totals = ancestor.usage_below = ancestor.usage_below or Totals()
-                totals.add(usage)
+                totals.add(_as_term(usage))
                 if not first_below:
-                    totals.add(replaced, -1)
+                    totals.add(_as_term(replaced), -1)
                 elif ancestor.usage is not None:  # until now it stood for this branch in the runs above
                     replaced = ancestor.usage
                 ancestor = ancestor.parent
 
     def total_usage(self) -> Usage | None:
         with _usage_lock:
-            return self.usage if self.usage_below is None else self.usage_below.result()
+            if self.usage_below is None:
+                return self.usage
+            total = self.usage_below.result() or {}
+        unpriced = total.pop(UNPRICED, 0) + self.calls_without_usage
+        if unpriced and "cost" in total:
+            total[UNPRICED] = unpriced
+        return total or None
+
+    def uncounted_calls(self) -> int:
+        """The model calls at or below this run that gave an answer, and that no usage stands for."""
+        if self.usage_below is not None:
+            return self.calls_without_usage
+        if self.usage is not None:
+            return 0
+        return self.calls_without_usage or int(self.run_type in MODEL_TYPES and self.outputs is not None)
+
+    def _billing_from_metadata(self) -> Billing:
+        provider = self.metadata.data.get("ls_provider")
+        return Billing(provider if type(provider) is str else None)
+
+    def _pass_up_calls_without_usage(self) -> None:
+        """Only as far as the nearest open run, whose own usage may yet stand for them."""
+        if not (calls := self.uncounted_calls()):
+            return
+        with _usage_lock:
+            ancestor = self.parent
+            while ancestor is not None:
+                ancestor.calls_without_usage += calls
+                ancestor = ancestor.parent if ancestor.end_us and ancestor.uncounted_calls() else None
 
     def dotted_order(self) -> str:
         if self._dotted_order is None:
-            segments = []
+            segments, trace = [], self.trace
             state: RunState | None = self
             while state is not None:
-                segments.append(state._dotted_order or ids.dotted_segment(state.start_us, state.id))
-                state = None if state._dotted_order else state.parent
+                if state._dotted_order:
+                    segments.append(state._dotted_order)
+                    break
+                segments.append(ids.dotted_segment(state.start_us + trace.order_shift_us, state.id))
+                state = state.parent
+            else:
+                if trace.remote is not None and trace.remote.dotted_order:
+                    segments.append(trace.remote.dotted_order)
             self._dotted_order = ".".join(reversed(segments))
         return self._dotted_order
 
@@ -164,3 +221,8 @@ class RunState:
         while state is not None and state.depth > other.depth:
             state = state.parent
         return state is other
+
+
+def _as_term(usage: Usage | None) -> Usage | None:
+    """What one call adds to a total."""
+    return usage if usage is None or "cost" in usage else usage | {UNPRICED: 1}

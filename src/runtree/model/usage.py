@@ -11,6 +11,8 @@ _SYNONYMS = {"prompt_tokens": "input_tokens", "completion_tokens": "output_token
 _COUNTS = frozenset({"input_tokens", "output_tokens", "total_tokens", "cost", *_SYNONYMS})
 _DEEPEST_DETAIL = 3
 
+UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
+
 
 def to_usage(reported: object) -> Usage | None:
     """The numbers in a provider's usage, under runtree's names; None where there are none."""
@@ -30,6 +32,11 @@ class Totals:
         for path, number in _numbers(usage):
             total, terms = self._sums.get(path, (0, 0))
             self._sums[path] = total + sign * number, terms + sign
+
+    def copy(self) -> Totals:
+        copy = Totals()
+        copy._sums = self._sums.copy()
+        return copy
 
     def result(self) -> Usage | None:
         sums = self._sums.copy().items()

@@ -1,11 +1,12 @@
 """How runs' values read in a terminal or a page."""
 
+import math
 import unicodedata
 from collections.abc import Iterator
 lazy import json
 
 from runtree.model.fields import Json
-from runtree.model.usage import Usage
+from runtree.model.usage import UNPRICED, Usage
 
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPED = {code: f"\\u{code:04x}" for code in _CONTROLS} | {9: "\\t", 10: "\\n", 13: "\\r"}
@@ -75,6 +76,15 @@ def counted(number: float, noun: str) -> str:
 
 def tokens(usage: Usage | None) -> str:
     return counted(usage["total_tokens"], "token") if usage and "total_tokens" in usage else ""
+
+
+def cost(usage: Usage | None) -> str:
+    if not usage or "cost" not in usage:
+        return ""
+    dollars, unpriced = usage["cost"], usage.get(UNPRICED)
+    # Two significant digits, since one call often costs a small part of a cent.
+    places = 2 if dollars <= 0 else max(2, 1 - math.floor(math.log10(dollars)))
+    return f"${dollars:,.{places}f}" + (f" + {counted(unpriced, 'unpriced call')}" if unpriced else "")
 
 
 def _json_start(value: Json, columns: int) -> str:

@@ -95,7 +95,8 @@ def _gist(data: Any) -> Any:
     """What one line has room for: the value without its wrapper, and of a conversation its last turn."""
     if isinstance(data, dict) and data.keys() in ({"input"}, {"output"}):
         [data] = data.values()
-    if isinstance(data, dict) and len(data) == 1 and type(data.get("messages")) is list and data["messages"]:
+    is_conversation = isinstance(data, dict) and data.keys() - {"tools"} == {"messages"}
+    if is_conversation and type(data["messages"]) is list and data["messages"]:
         data = data["messages"][-1]
     if type(data) is Message and data.tool_calls and not data.content:
         return [{str(call.get("name")): call.get("arguments")} for call in data.tool_calls]

@@ -1,0 +1,139 @@
+"""Anthropic's messages API."""
+
+from runtree.model.fields import Message
+from runtree.model.messages import message, parse_json
+from runtree.model.providers.api import (
+    Api,
+    Chunk,
+    Object,
+    Reader,
+    nonzero,
+    object_of,
+    objects_of,
+    reasoning_token,
+    text_of,
+    tool_definition,
+    tool_fragment,
+    with_tools,
+)
+from runtree.model.usage import Usage, to_usage
+
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+
+
+def _usage(reported: Object) -> Usage | None:
+    """Anthropic's input count leaves out the tokens that were read from its cache or written to it."""
+    inputs = [count for name in _INPUT_COUNTS if type(count := reported.get(name)) is int]
+    return to_usage(
+        {
+            "input_tokens": sum(inputs) if inputs else None,
+            "output_tokens": reported.get("output_tokens"),
+            "input_token_details": nonzero(
+                cache_read=reported.get("cache_read_input_tokens"),
+                cache_creation=reported.get("cache_creation_input_tokens"),
+                **object_of(reported.get("cache_creation")),
+            ),
+            "output_token_details": nonzero(
+                reasoning=object_of(reported.get("output_tokens_details")).get("thinking_tokens")
+            ),
+            **nonzero(web_searches=object_of(reported.get("server_tool_use")).get("web_search_requests")),
+        }
+    )
+
+
+def _turn_messages(turn: Object) -> list[Message]:
+    """Tool results are blocks of a user's turn, and each becomes a message of its own."""
+    role, content = text_of(turn.get("role")) or "user", turn.get("content")
+    if type(content) is not list:
+        return [message(role, content)]
+    results, rest = [], []
+    for block in objects_of(content):
+        if block.get("type") == "tool_result":
+            status = "error" if block.get("is_error") else None
+            results.append(
+                message("tool", block.get("content"), tool_call_id=block.get("tool_use_id"), status=status)
+            )
+        else:
+            rest.append(block)
+    return [*results, message(role, rest)] if rest or not results else results
+
+
+def _take_messages(request: Object) -> Object:
+    system = request.pop("system", None)
+    messages = [message("system", system)] if system else []
+    for turn in objects_of(request.pop("messages")):
+        messages += _turn_messages(turn)
+    tools = objects_of(request.pop("tools", None))
+    return with_tools(
+        messages,
+        [tool_definition(tool, "input_schema") if "input_schema" in tool else tool for tool in tools],
+    )
+
+
+class _MessageReader(Reader):
+    def __init__(self) -> None:
+        self._reported: Object = {}
+        # Blocks that are no text, reasoning or call for the program, with the JSON of their input so far.
+        self._other_blocks: dict[object, tuple[Object, list[str]]] = {}
+
+    def read_body(self, body: Object) -> None:
+        self.note_names(body)
+        self._note_usage(body)
+        self.finish_reason = body.get("stop_reason")
+        if "content" in body:
+            self.whole = message("assistant", body["content"])
+
+    def read_event(self, event: Object) -> Chunk:
+        index = event.get("index")
+        match event.get("type"):
+            case "content_block_delta":
+                return self._continue_block(index, object_of(event.get("delta")))
+            case "content_block_start":
+                return self._start_block(index, object_of(event.get("content_block")))
+            case "content_block_stop" if index in self._other_blocks:
+                block, pieces = self._other_blocks.pop(index)
+                text = "".join(pieces)
+                return message("assistant", [block | {"input": parse_json(text)} if text else block])
+            case "message_start":
+                self.note_names(opening := object_of(event.get("message")))
+                self._note_usage(opening)
+            case "message_delta":
+                self._note_usage(event)
+                self.finish_reason = object_of(event.get("delta")).get("stop_reason") or self.finish_reason
+                self.is_complete = bool(self.finish_reason)
+            case "error":
+                self.note_failure(event.get("error"))
+        return None
+
+    def _start_block(self, index: object, block: Object) -> Chunk:
+        match block.get("type"):
+            case "text":
+                return text_of(block.get("text"))
+            case "thinking":
+                return reasoning_token(block.get("thinking"))
+            case "tool_use":
+                return tool_fragment(index, block.get("input") or "", block.get("id"), block.get("name"))
+        self._other_blocks[index] = block, []
+        return None
+
+    def _continue_block(self, index: object, delta: Object) -> Chunk:
+        match delta.get("type"):
+            case "text_delta":
+                return text_of(delta.get("text"))
+            case "thinking_delta":
+                return reasoning_token(delta.get("thinking"))
+            case "input_json_delta" if text := text_of(delta.get("partial_json")):
+                if index not in self._other_blocks:
+                    return tool_fragment(index, text)
+                self._other_blocks[index][1].append(text)
+        return None
+
+    def _note_usage(self, body: Object) -> None:
+        """Each count is the total so far, and null where it has not changed."""
+        self._reported |= {key: n for key, n in object_of(body.get("usage")).items() if n is not None}
+        self.usage = _usage(self._reported)
+        if speed := text_of(self._reported.get("speed")):
+            self.terms = (("speed", speed),)
+
+
+APIS = {"/v1/messages": Api("anthropic.messages", "chat_model", _take_messages, _MessageReader)}
