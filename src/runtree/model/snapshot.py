@@ -18,6 +18,7 @@ _SHORT_TEXT = 64  # not worth replacing with a mark, up to this many bytes of th
 _SHORT_TEXT_OVERDRAFT = 65_536
 _LONG_CONTAINER = 32
 _MOST_MERGED_TEXTS = 1024
+_ROLES = frozenset({"system", "user", "assistant"})
 
 # Keys that need no cleaning or masking. Most programs use the same few over and over.
 _plain_keys: set[str] = set()
@@ -124,6 +125,12 @@ class _Copier:
             if math.isfinite(value):
                 return value
             return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
+        if kind is Message and len(value) == 2 and self.items_left > 4:  # most of a long conversation
+            role, text = value.get("role"), value.get("content")
+            if type(role) is type(text) is str and role in _ROLES and len(text) < self.text_left >> 2:
+                self.items_left -= 2
+                self.text_left -= len(role)
+                return Message(role=role, content=self._text(text))
         identity, path = id(value), self.path
         if identity in path:
             return "<cycle>"
