@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 # Before any library reads them: no test may reach a hosted service or inherit a developer's settings.
 for name in [
@@ -9,7 +12,9 @@ os.environ |= {
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_ENDPOINT": "http://127.0.0.1:9",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+    "RUNTREE_SPOOL": tempfile.mkdtemp(prefix="runtree-spool-"),
 }
+atexit.register(shutil.rmtree, os.environ["RUNTREE_SPOOL"], ignore_errors=True)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

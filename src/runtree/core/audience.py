@@ -22,7 +22,8 @@ class Audience:
         deferred = [hook for hook in hooks if isinstance(hook, DeferredHooks)]
         # Through the class, since `_stream` is also a likely name for a handler's own file.
         streams = [stream for handler in self.handlers if (stream := type(handler)._stream(handler))]
-        self.listeners: tuple[Listener, ...] = (*hooks, *(listener for listener, _ in streams))
+        exporters = [listener for handler in self.handlers if (listener := handler._runtree_listener())]
+        self.listeners: tuple[Listener, ...] = (*hooks, *exporters, *(listener for listener, _ in streams))
         self.gates: tuple[Gate, ...] = (*deferred, *(gate for _, gate in streams))
         self.awaited = tuple(hook for hook in deferred if hook.on_programs_loop)
         self.has_stream = bool(streams)

@@ -73,6 +73,10 @@ class CallbackHandler:
     def _runtree_wants(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not getattr(CallbackHandler, name)
 
+    def _runtree_listener(self) -> Listener | None:
+        """An exporter's, which takes the place of hooks."""
+        return None
+
     def _stream(self) -> tuple[Listener, Gate] | None:
         """The engine of a stream handler."""
         return None

@@ -1,0 +1,1 @@
+"""Delivers runs to other services: one batcher, outbox and spool, and a sender for each target."""

@@ -1,0 +1,177 @@
+"""Takes runs from the program's threads at the least cost, and masks and encodes them on its own."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Literal
+
+from runtree.core import flushing
+from runtree.export.counters import Counters
+from runtree.export.outbox import Outbox
+from runtree.export.spool import Item
+from runtree.export.threads import IDLE_SECONDS, start_thread
+from runtree.model.faults import contain
+from runtree.model.limits import MIB
+from runtree.model.run import Record, Run, RunFields
+from runtree.model.state import Payload
+
+type Phase = Literal["whole", "start", "end", "end_with_inputs"]
+type Encoder = Callable[[RunFields, Phase], bytes | None]
+type _Job = tuple[Encoder, Record, Phase, int] | tuple[None, bytes, None, int]
+
+LINGER_SECONDS = 0.25
+QUEUE_BYTES = 12 * MIB
+STALL_SECONDS = 2.0
+
+_EAGER_BYTES = 2 * MIB
+_RUN_BYTES = 2048  # a queued record, without its values
+
+
+class OpenRun:
+    __slots__ = ("announced_inputs", "encode", "is_announced", "run")
+
+    def __init__(self, run: Run, encode: Encoder) -> None:
+        self.run = run
+        self.encode = encode
+        self.is_announced = False
+        self.announced_inputs: Payload | None = None
+
+
+class Batcher:
+    """A producer waits only for encoding, while the queue is full, and never for the network."""
+
+    def __init__(self, outbox: Outbox, counters: Counters) -> None:
+        self.added = self.passed_on = 0
+        self._outbox, self._counters = outbox, counters
+        self._jobs: deque[_Job] = deque()
+        self._unannounced: dict[OpenRun, None] = {}
+        self._size = 0
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
+        self._thread: threading.Thread | None = None
+        self._is_hurried = self._is_stalled = False
+
+    def announce_later(self, opened: OpenRun) -> None:
+        """Most runs end before the next batch, and are then sent once."""
+        with self._lock:
+            self._unannounced[opened] = None
+            if self._thread is None:
+                self._start()
+
+    def add_run(self, opened: OpenRun, size: int) -> None:
+        record = opened.run.record()
+        with self._lock:
+            phase: Phase = "whole"
+            if opened.is_announced:
+                phase = "end" if record._state.inputs is opened.announced_inputs else "end_with_inputs"
+            else:
+                self._unannounced.pop(opened, None)
+            self._add((opened.encode, record, phase, size + _RUN_BYTES))
+
+    def add_item(self, item: bytes) -> None:
+        """Queue something that is no run, behind the runs so far."""
+        with self._lock:
+            self._announce()
+            self._add((None, item, None, len(item)))
+
+    def hurry(self) -> int:
+        """Pass on all that is queued or open, now. Returns what `passed_on` will then have reached."""
+        with self._lock:
+            self._announce()
+            if self._jobs:
+                self._start()
+                self._is_hurried = True
+                self._changed.notify_all()
+            return self.added
+
+    def abandon(self) -> None:
+        with self._lock:
+            jobs, self._jobs = self._jobs, deque()
+            self._size, self.passed_on = 0, self.added
+        self._counters.drop(
+            sum(job[2] != "start" for job in jobs), "the process ended before they were encoded"
+        )
+
+    def _add(self, job: _Job) -> None:
+        if self._size > QUEUE_BYTES and not self._wait_for_room():
+            self._counters.drop(1, "encoding has stalled, perhaps in a redact function")
+            return
+        self._append(job)
+        if self._thread is None:
+            self._start()
+        if self._size > _EAGER_BYTES and not self._is_hurried:
+            self._is_hurried = True
+            self._changed.notify_all()
+
+    def _append(self, job: _Job) -> None:
+        self._jobs.append(job)
+        self._size += job[3]
+        self.added += 1
+
+    def _wait_for_room(self) -> bool:
+        if threading.current_thread().name.startswith("runtree-export"):
+            return True  # the garbage collector ended a run here, and this thread would wait for itself
+        while self._size > QUEUE_BYTES and not self._is_stalled:
+            before = self.passed_on
+            self._is_stalled = not self._changed.wait_for(lambda: self.passed_on > before, STALL_SECONDS)  # noqa: B023
+        return not self._is_stalled
+
+    def _announce(self) -> None:
+        unannounced, self._unannounced = self._unannounced, {}
+        for opened in unannounced:
+            record = opened.run.record()
+            opened.is_announced, opened.announced_inputs = True, record._state.inputs
+            # Open runs hold their inputs anyway, but these also set how much is encoded at a time.
+            size = record._state.inputs.snapshot.size if record._state.inputs else 0
+            self._append((opened.encode, record, "start", size + _RUN_BYTES))
+
+    def _start(self) -> None:
+        if self._thread is None:
+            flushing.finish_at_exit()
+            self._thread = start_thread(self._work, "runtree-export-encode")
+
+    def _work(self) -> None:
+        busy_at = time.monotonic()
+        while True:
+            with self._lock:
+                if not self._is_hurried:
+                    self._changed.wait(LINGER_SECONDS)
+                self._announce()
+                if not self._jobs and time.monotonic() - busy_at > IDLE_SECONDS:
+                    self._thread, self._is_hurried = None, False
+                    return
+                self._is_hurried, goal = False, self.added
+            while self.passed_on < goal:
+                self._pass_on_some()
+                busy_at = time.monotonic()
+
+    def _pass_on_some(self) -> None:
+        """Jobs stay queued until their items are in the outbox, so that each is always in one of the two."""
+        jobs: list[_Job] = []
+        with self._lock:
+            queue, size = self._jobs, 0
+            while len(jobs) < len(queue) and size < _EAGER_BYTES:
+                jobs.append(job := queue[len(jobs)])
+                size += job[3]
+        self._outbox.put([item for job in jobs if (item := self._encode(job))])
+        with self._lock:
+            if queue is self._jobs:
+                for _ in jobs:
+                    queue.popleft()
+                self._size -= size
+                self.passed_on += len(jobs)
+            self._is_stalled = False
+            self._changed.notify_all()
+
+    def _encode(self, job: _Job) -> Item | None:
+        if job[0] is None:
+            return Item(job[1], 1)
+        runs = int(job[2] != "start")
+        try:
+            data = job[0](job[1], job[2])
+        except Exception as error:
+            contain(error, "a run could not be encoded")
+            self._counters.drop(runs, "they could not be encoded")
+            return None
+        return None if data is None else Item(data, runs)

@@ -1,0 +1,45 @@
+"""What a target adds to the one delivery path: how items are posted, and how one is made smaller."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from runtree.export.http import Http, Reply
+from runtree.model.limits import MIB
+
+
+class Hints(NamedTuple):
+    """What a warning calls the target, and the settings that it tells the user to check."""
+
+    target: str
+    endpoint: str
+    key: str
+
+
+class Sender(ABC):
+    """Posts items, each of which is the self-contained encoding of one run, or of part of its life.
+
+    Items wait in the spool as they are, so their encoding is a stored format. Methods run on the
+    delivery threads, several at once, and must import nothing: that can deadlock a fork.
+    """
+
+    hints: Hints
+    identity: tuple[str, ...]
+    """The kind and version of its items, then all that decides where they go, credentials too.
+
+    Senders that agree on it share a queue and their spooled runs. Only its digest is stored.
+    """
+
+    retried_statuses: frozenset[int]
+    batch_items = 512
+    batch_bytes = 2 * MIB
+
+    @abstractmethod
+    def connect(self) -> Http: ...
+
+    @abstractmethod
+    def send(self, http: Http, items: list[bytes]) -> Reply:
+        """Make one attempt. Retries, and splitting what is refused, are the caller's job."""
+
+    @abstractmethod
+    def shrink(self, item: bytes, most_bytes: int) -> bytes:
+        """The item cut down to about that size and marked so, or as small as it can be made."""

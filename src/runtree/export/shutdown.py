@@ -1,0 +1,132 @@
+"""Waits for deliveries: on `flush`, at exit, on SIGTERM, and before a serverless function is frozen."""
+
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+
+from runtree.core import flushing, span
+from runtree.export.delivery import Delivery, Goal, all_deliveries
+from runtree.model.forks import after_fork
+
+EXIT_SECONDS = 8.0  # a container is usually killed ten seconds after SIGTERM
+EXIT_STALL_SECONDS = 2.0
+SERVERLESS_SECONDS = 3.0
+
+# Of AWS Lambda, Google Cloud Run functions, Azure Functions and Vercel.
+_SERVERLESS_VARIABLES = (
+    "AWS_LAMBDA_FUNCTION_NAME",
+    "FUNCTION_TARGET",
+    "FUNCTIONS_WORKER_RUNTIME",
+    "VERCEL_REGION",
+)
+_POLL_SECONDS = 0.002
+_MOST_DEFERRALS = 200
+
+_is_serverless = any(map(os.environ.get, _SERVERLESS_VARIABLES))
+_exit_began: float | None = None
+_deferrals = 0
+
+roots_must_wait = _is_serverless
+"""Nothing may run after a root has ended: the process will be frozen, or has had its last flush."""
+
+
+def flush(seconds: float) -> bool:
+    return _flush(all_deliveries(), seconds)
+
+
+def after_root(delivery: Delivery) -> None:
+    if _exit_began is None:
+        _flush([delivery], SERVERLESS_SECONDS)
+    else:
+        finish()
+
+
+def finish() -> None:
+    """Wait while receivers keep answering, and spool the rest."""
+    global _exit_began, roots_must_wait
+    began = _exit_began = _exit_began or time.monotonic()
+    roots_must_wait = True
+    goals = list(map(Goal, all_deliveries()))
+
+    def deadline(goal: Goal) -> float:
+        stalled_since = goal.delivery.outbox.stalled_since or time.monotonic()
+        return min(max(stalled_since, began) + EXIT_STALL_SECONDS, began + EXIT_SECONDS)
+
+    with suppress(KeyboardInterrupt):
+        _wait(goals, deadline)
+    for goal in goals:
+        _wait_for_encoding(goal)
+        goal.delivery.batcher.abandon()
+        goal.delivery.outbox.save(is_last_chance=True)
+        goal.delivery.counters.report()
+
+
+def watch_sigterm() -> None:
+    """Only the main thread can, and a program's own handler is left alone."""
+    if threading.current_thread() is threading.main_thread():
+        with suppress(ValueError):  # a subinterpreter
+            if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+                signal.signal(signal.SIGTERM, _on_sigterm)
+
+
+def _flush(deliveries: list[Delivery], seconds: float) -> bool:
+    ends_at = time.monotonic() + seconds
+    missed = _wait(list(map(Goal, deliveries)), lambda goal: ends_at)
+    for goal in missed:
+        goal.delivery.outbox.save(is_last_chance=False)
+    lossy = [delivery for delivery in deliveries if delivery.counters.report()]
+    return not (missed or lossy)
+
+
+def _wait(goals: list[Goal], deadline: Callable[[Goal], float]) -> list[Goal]:
+    """Returns those that were missed. A pause that lasts beyond the deadline is not sat out."""
+    while goals := [goal for goal in goals if not goal.is_reached()]:
+        now = time.monotonic()
+        if all(
+            max(now, goal.is_encoded and goal.delivery.outbox.resume_at) >= deadline(goal) for goal in goals
+        ):
+            break
+        time.sleep(_POLL_SECONDS)
+    return goals
+
+
+def _wait_for_encoding(goal: Goal) -> None:
+    ends_at = time.monotonic() + EXIT_STALL_SECONDS
+    while not goal.is_encoded and time.monotonic() < ends_at:
+        time.sleep(_POLL_SECONDS)
+
+
+def _on_sigterm(number: int, frame: FrameType | None) -> None:
+    global _deferrals
+    if signal.getsignal(number) is not _on_sigterm:
+        return  # the program's later handler passes it on to whatever it replaced
+    if _is_recording(frame) and _deferrals < _MOST_DEFERRALS:
+        _deferrals += 1
+        threading.Timer(_POLL_SECONDS, signal.pthread_kill, [threading.get_ident(), number]).start()
+        return
+    signal.signal(number, signal.SIG_IGN)  # a second one must not cut the flush short
+    try:
+        flushing.finish()
+    finally:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+
+def _is_recording(frame: FrameType | None) -> bool:
+    """Whether the signal came half way through a run's start or end, or through a change to a queue."""
+    modules = {each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)} - {__name__}
+    return any(name == span.__name__ or name.startswith(f"{__package__}.") for name in modules)
+
+
+@after_fork
+def _begin_anew() -> None:
+    global _exit_began, _deferrals, roots_must_wait
+    _exit_began, _deferrals, roots_must_wait = None, 0, _is_serverless
+
+
+flushing.exports = flushing.Exports(flush, finish)

@@ -1,0 +1,1 @@
+"""Wire formats. Each has one module, for both directions."""
