@@ -105,6 +105,16 @@ def test_a_second_request_for_one_stream_is_refused_and_spares_the_first():
     assert chunks_of(first.frames) == chunks
 
 
+def test_a_stream_cancelled_between_its_roots_end_and_its_last_frame_does_not_end_as_ok():
+    stream = runtree.stream_events(spill, "x" * 1000)  # these fit the stream's queue, and overfill the feed
+    call = Call(stream)
+    next(call.frames)
+    eventually(lambda: stream.status, "ok")
+    stream.cancel()
+    *_, last_event, end = call.read()
+    assert (last_event.data["event"], end.data) == ("on_chain_stream", {"status": "cancelled"})
+
+
 def test_stream_ids_owe_nothing_to_the_run_id():
     run_id = runtree.stream_events(int).run_id
     ids = {Call(runtree.stream_events(int, run_id=run_id)).read()[0].id for _ in range(20)}

@@ -183,6 +183,11 @@ def test_a_select_that_raises_stops_the_work_and_sends_nothing_in_its_place(coll
     assert "ok" not in [run.status for run in collector.traced_runs]
 
 
+def test_a_select_that_raises_stop_iteration_leaves_no_silent_gap():
+    frames = Call(runtree.stream_events(int), select=lambda event: next(iter([]))).read()
+    assert [frame.event for frame in frames] == ["metadata", "error", "end"]
+
+
 def test_a_log_is_sent_only_on_request():
     with pytest.raises(ValueError, match="select= or full=True"):
         Call(runtree.stream_log(int))

@@ -26,7 +26,7 @@ class Pump:
         self._select = select
         self._feed = feed
         self._must_finish = must_finish
-        self._context = copy_context()  # the route's, for `select`
+        self._context = copy_context()  # the request's, for `select`
         self._task: asyncio.Task[None] | None = None
         self._asked_at = -math.inf  # for the batch that is being poured
 
@@ -84,8 +84,8 @@ class Pump:
 
     def _pour(self, batch: Iterator[object]) -> bool:
         """False if the feed filled up first."""
-        add = self._feed.add
-        return not any(add(b"data", value) for value in map(self._select, batch) if value is not None)
+        select, add = self._select, self._feed.add
+        return not any(add(b"data", value) for event in batch if (value := select(event)) is not None)
 
     def _pause_after(self, came_at: float) -> float:
         """A write costs as much as ten events, so those of a fast producer are left to gather."""
@@ -101,4 +101,4 @@ class Pump:
             # The response has begun, so the framework will not hear of this.
             warn(f"the stream of run {self._stream.run_id} failed; its client gets an error frame.", error)
             self._feed.add(b"error", {"type": type(error).__name__})
-        self._feed.end("cancelled" if status == "running" else status)
+        self._feed.end(status)

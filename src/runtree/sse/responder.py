@@ -25,7 +25,6 @@ _HEADERS = {
 }
 _GONE = b"This stream cannot be continued from that Last-Event-ID. Start again without the header.\n"
 _TAKEN = b"This stream has been sent already. It can be continued only with a Last-Event-ID.\n"
-_NO_GRACE = Streams(grace_seconds=0)
 # An application may keep a stream for a later request, and that request may come twice.
 _sent: WeakKeyDictionary[Stream[Any], object] = WeakKeyDictionary()
 
@@ -92,7 +91,7 @@ class Responder:
             cancel=None if self._must_finish else stream.cancel,
         )
         pump = Pump(stream, self._select, feed, must_finish=self._must_finish)
-        return Connection(resume or _NO_GRACE, feed, 0, self._heartbeat_seconds, pump)
+        return Connection(resume or Streams(grace_seconds=0), feed, 0, self._heartbeat_seconds, pump)
 
 
 def _check_heartbeat(seconds: object) -> float:

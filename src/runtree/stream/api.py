@@ -31,6 +31,7 @@ class Stream[T](Reader[T]):
     """The id of the root run."""
 
     _work: Work
+    _was_cut_short = False
 
     def __init__(
         self,
@@ -65,11 +66,14 @@ class Stream[T](Reader[T]):
 
     @property
     def status(self) -> Status:
-        """The root's status, which is `running` also before it has started."""
+        """`cancelled` if it was closed before its end, else the root's status; at first that is `running`."""
+        if self._was_cut_short:
+            return "cancelled"
         return "running" if self._tap.root is None else self._tap.root.state.status
 
     def cancel(self) -> None:
         """Cancel the work without waiting for it. Safe from any thread; a reader's loop then ends."""
+        self._was_cut_short |= not self._drained
         self._forget()
         self._work.stop()
 
