@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _default_configuration():
     yield
-    runtree.configure(handlers=[], redact=True)
+    runtree.configure(handlers=[], redact=True, sample_rate=1)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from runtree.core.flushing import aflush, flush
 from runtree.core.handlers import CallbackHandler
 from runtree.core.inside import current_run, emit, event
 from runtree.core.pools import bind
+from runtree.core.propagation import child_env, headers
 from runtree.integrations.sdks import instrument, uninstrument
 from runtree.model.converters import register_serializer
 from runtree.model.fields import Message
@@ -18,6 +19,9 @@ from runtree.tracers.collector import RunCollector
 from runtree.tracers.console import ConsoleTracer
 from runtree.tracers.listeners import RootListenersTracer
 
+lazy from runtree.integrations.web.clients import propagate
+lazy from runtree.integrations.web.middleware import ASGIMiddleware, WSGIMiddleware
+
 # These need asyncio, which takes longer to import than all the rest.
 lazy from runtree.stream.api import Stream, stream_events, stream_log
 lazy from runtree.stream.errors import StreamClosed, StreamOverflowError
@@ -25,6 +29,7 @@ lazy from runtree.stream.events import StreamEvent
 lazy from runtree.stream.handlers import EventStreamHandler, LogStreamHandler
 
 __all__ = [
+    "ASGIMiddleware",
     "BaseTracer",
     "CallbackHandler",
     "ConsoleTracer",
@@ -39,14 +44,18 @@ __all__ = [
     "StreamClosed",
     "StreamEvent",
     "StreamOverflowError",
+    "WSGIMiddleware",
     "aflush",
     "bind",
+    "child_env",
     "configure",
     "current_run",
     "emit",
     "event",
     "flush",
+    "headers",
     "instrument",
+    "propagate",
     "register_serializer",
     "set_prices",
     "span",

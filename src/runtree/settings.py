@@ -2,19 +2,23 @@
 
 import os
 
-from runtree.core import configuration, runnables
+from runtree.core import configuration, propagation, runnables
 from runtree.core.context import Options
 from runtree.core.handlers import CallbackHandler
 from runtree.integrations import langchain
 from runtree.model.options import shown
 from runtree.tracers.console import ConsoleTracer
 
+lazy from runtree.core import processes
+
 _YES = ("true", "1", "yes", "on")
 _NO = ("false", "0", "no", "off")
 
 
 def install() -> None:
+    configuration.on_activation.append(lambda: processes.carry_context())
     configuration.on_activation.append(langchain.install)
+    propagation.join_parent_process()
     runnables.adapters[langchain.RUNNABLE] = langchain.source
     attach(*([ConsoleTracer()] if _flag("RUNTREE_VERBOSE", "LANGCHAIN_VERBOSE") else []))
 

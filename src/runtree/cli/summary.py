@@ -18,6 +18,12 @@ _NOTHING_TRACED = (
 )
 
 
+def _begins_trace(run: Run) -> bool:
+    """As far as this program goes: it may continue a caller's trace."""
+    remote = run._state.trace.remote
+    return run._state.parent is None and not (remote and remote.same_program)
+
+
 class Tally(CallbackHandler):
     def __init__(self, folder: str, main_pid: int) -> None:
         self._folder = folder
@@ -28,7 +34,7 @@ class Tally(CallbackHandler):
     def on_start(self, run: Run) -> None:
         with self._lock:
             self._counts["run"] += 1
-            self._counts["trace"] += run.parent_run_id is None
+            self._counts["trace"] += _begins_trace(run)
 
     def on_end(self, run: Run) -> None:
         own_usage = run.usage if run.counts_own_usage else None
@@ -40,8 +46,8 @@ class Tally(CallbackHandler):
                 self._counts["cost"] += own_usage["cost"]
             elif own_usage:
                 self._counts[UNPRICED] += 1
-            if run.parent_run_id is None:
-                self._counts[run.status + " root"] += 1
+            if run._state.parent is None:
+                self._counts[run.status + " root"] += _begins_trace(run)
                 self._counts[UNPRICED] += run._state.uncounted_calls()
                 if os.getpid() != self._main_pid:
                     self._save()

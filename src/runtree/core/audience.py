@@ -3,6 +3,8 @@
 from runtree.core.context import Options, Scope, process
 from runtree.core.handlers import Gate, Listener
 from runtree.core.hooks import DeferredHooks, hooks_of
+from runtree.core.rules import UNREACHED
+from runtree.model.faults import warn_once
 from runtree.model.redaction import DEFAULT_REDACTOR, NO_REDACTOR, Redactor
 
 
@@ -34,6 +36,19 @@ def audience_of(scope: Scope) -> Audience | None:
     shared = process.options
     if scope.resolved_for is not shared:
         options = (shared._replace(handlers=()) if scope.private else shared).then(scope.options)
+        if scope.enabled and options.masking and UNREACHED in options.rules:
+            options = _without_exporters(options)
         scope.audience = Audience(options) if scope.enabled and options.handlers else None
         scope.resolved_for = shared
     return scope.audience
+
+
+def _without_exporters(options: Options) -> Options:
+    kept = tuple(handler for handler in options.handlers if not handler._runtree_exports)
+    outcome = "its runs are not exported" if kept != options.handlers else "its runs show no text"
+    if options.handlers:
+        warn_once(
+            f"a redact function did not reach this child process, so {outcome}; define the function at "
+            "the top of a module so that it pickles, or call configure(redact=...) in the child"
+        )
+    return options._replace(handlers=kept)

@@ -7,7 +7,7 @@ from contextvars import Token
 from types import TracebackType
 lazy from uuid import UUID
 
-from runtree.core import context, loops
+from runtree.core import context, loops, trace_headers
 from runtree.core.audience import audience_of
 from runtree.core.configuration import activate, check_redact
 from runtree.core.context import Block, Frame, Options, Scope, current
@@ -21,6 +21,7 @@ from runtree.model.options import (
     check_texts,
     shown,
 )
+from runtree.model.parents import RemoteParent
 from runtree.model.run import InertRun, Run
 from runtree.model.snapshot import snapshot
 from runtree.model.state import Payload, RunType
@@ -125,6 +126,9 @@ class tracing(_Entered):
     Handlers, tags, metadata and `redact` rules add to those around the block. `redact=False`
     switches masking off, and `enabled=False` records nothing. `thread_id` and `user_id` are
     recorded as metadata.
+
+    `parent` takes a request's headers, and puts the runs under the caller that they name. Its
+    project, tags, metadata and sampling decision count only with `trust=True`.
     """
 
     def __init__(
@@ -138,7 +142,11 @@ class tracing(_Entered):
         user_id: str | int | UUID | None = None,
         redact: Callable[[str], str] | bool | None = None,
         enabled: bool | None = None,
+        parent: trace_headers.Carrier | None = None,
+        trust: bool = False,
     ) -> None:
+        if not isinstance(trust, bool):
+            raise TypeError(f"trust={shown(trust)} is not allowed; pass True or False")
         if enabled is not None and not isinstance(enabled, bool):
             raise TypeError(f"enabled={shown(enabled)} is not allowed; pass True or False")
         self._enabled = enabled
@@ -152,6 +160,11 @@ class tracing(_Entered):
         named = {"thread_id": thread_id, "user_id": user_id}
         if given := {key: check_id(key, value) for key, value in named.items() if value is not None}:
             self._metadata |= snapshot(given)
+        self._caller = caller = None if parent is None else trace_headers.read(parent, trust=trust)
+        if caller is not None:
+            self._options = Options(project=caller.project).then(self._options)
+            self._tags = caller.tags + self._tags
+            self._metadata = caller.metadata | self._metadata
 
     def frame(self) -> Block:
         """The frame that entering the block here would make current."""
@@ -170,6 +183,8 @@ class tracing(_Entered):
         block.tags = tuple(dict.fromkeys(outer.tags + self._tags))
         block.metadata |= self._metadata
         block.call_metadata |= self._metadata
+        if self._caller is not None and not _is_current(self._caller.parent, outer.span):
+            block.reparent(self._caller.parent)
         return block
 
     def __enter__(self) -> None:
@@ -184,3 +199,10 @@ class tracing(_Entered):
 
     async def __aexit__(self, *exception: object) -> None:
         self._leave()
+
+
+def _is_current(parent: RemoteParent | None, open_span: Span | None) -> bool:
+    """A request that never left the process, as a test client's, stays in its caller's own tree."""
+    if parent is None or open_span is None or open_span.epoch is not context.process.epoch:
+        return False
+    return open_span.started and open_span.state.id == parent.run_id

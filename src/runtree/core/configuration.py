@@ -8,8 +8,9 @@ from typing import Any
 from runtree.core import pools
 from runtree.core.audience import audience_of
 from runtree.core.callables import kind_of
-from runtree.core.context import TOP, Options, process, untraced_context
+from runtree.core.context import TOP, Options, process
 from runtree.core.handlers import CallbackHandler, check_handlers
+from runtree.core.rules import UserRule
 from runtree.model.forks import after_fork
 from runtree.model.options import check_rate, check_text, shown
 from runtree.model.redaction import Rule
@@ -34,7 +35,6 @@ def configure(
     Handlers that the environment or `runtree run` attached stay attached. `sample_rate` is the
     share of traces that exporters take; other handlers and streams hear them all.
     """
-    global _configured
     changes: dict[str, Any] = {}
     if handlers is not None:
         changes["handlers"] = check_handlers(handlers)
@@ -44,9 +44,22 @@ def configure(
         changes["project"] = check_text("project", project)
     if sample_rate is not None:
         changes["sample_rate"] = check_rate("sample_rate", sample_rate)
+    change(**changes)
+
+
+def change(**options: Any) -> None:
+    global _configured
     with _lock:
-        _configured = _configured._replace(**changes)
+        _configured = _configured._replace(**options)
         _publish()
+
+
+def configured() -> Options:
+    return _configured
+
+
+def environment() -> Options:
+    return _environment
 
 
 def set_environment(options: Options) -> None:
@@ -86,7 +99,7 @@ def check_redact(redact: object) -> tuple[bool | None, tuple[Rule, ...]]:
         raise TypeError(
             f"redact={shown(redact)} is not allowed; pass a plain function from text to text, or False"
         )
-    return True, (lambda text: untraced_context().run(redact, text),)
+    return True, (UserRule(redact),)
 
 
 def _publish() -> None:

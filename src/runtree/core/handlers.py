@@ -51,6 +51,7 @@ class CallbackHandler:
 
     # Private names carry a prefix, so that no subclass takes one by chance.
     _runtree_hooks: ClassVar[tuple[str, ...]] = HOOK_NAMES
+    _runtree_exports: ClassVar[bool] = False  # it sends runs away, and is pickled for child processes
 
     def on_start(self, run: Run) -> HookResult:
         return None

@@ -24,7 +24,7 @@ def bind[F: Callable[..., Any]](function: F) -> F:
     frame = context.locate()
 
     def bound(*args: Any, **kwargs: Any) -> Any:
-        return _call_under(frame, function, *args, **kwargs)
+        return call_under(frame, function, *args, **kwargs)
 
     async def bound_async(*args: Any, **kwargs: Any) -> Any:
         block = context.Block(frame, frame.scope)
@@ -47,10 +47,10 @@ def bind[F: Callable[..., Any]](function: F) -> F:
 
 def carry_context() -> None:
     when_imported("concurrent.futures.thread", _patch_executor)
-    when_imported("multiprocessing.pool", _patch_thread_pool)
+    when_imported("multiprocessing.pool", lambda module: patch_pool(module.ThreadPool, _carried))
 
 
-def _call_under(frame: Frame, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def call_under(frame: Frame, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     token = current.set(None if frame is context.TOP else frame)
     try:
         return function(*args, **kwargs)
@@ -59,7 +59,7 @@ def _call_under(frame: Frame, function: Callable[..., Any], /, *args: Any, **kwa
 
 
 def _carried(function: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.partial(_call_under, context.locate(), function)
+    return functools.partial(call_under, context.locate(), function)
 
 
 def _patch_executor(module: Any) -> None:
@@ -75,13 +75,15 @@ def _patch_executor(module: Any) -> None:
     executor.submit = submit
 
 
-def _patch_thread_pool(module: Any) -> None:
+def patch_pool(pool: type, carried: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+    """`ThreadPool` inherits these methods from `Pool`, so it must be patched first."""
+
     def carrying(original: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(original)
         def method(self: Any, func: Any, *args: Any, **kwargs: Any) -> Any:
-            return original(self, _carried(func), *args, **kwargs)
+            return original(self, carried(func), *args, **kwargs)
 
         return method
 
     for name in ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"):
-        setattr(module.ThreadPool, name, carrying(getattr(module.ThreadPool, name)))
+        setattr(pool, name, carrying(getattr(pool, name)))

@@ -23,6 +23,8 @@ class Route:
 class Exporter(CallbackHandler):
     """Hands each sampled run to a queue that all exporters to the same destination share."""
 
+    _runtree_exports = True
+
     def __init__(self, route: Route) -> None:
         self._route = route
         self._listener = _Listener(self)

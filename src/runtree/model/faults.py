@@ -39,6 +39,12 @@ def warn(message: str, error: BaseException | None = None) -> None:
         return  # there is nowhere left to report to
 
 
+def warn_once(message: str) -> None:
+    if message not in _reported:
+        _reported.add(message)
+        warn(message)
+
+
 def contain(error: BaseException, consequence: str, *, quote: bool = True) -> None:
     """Report the first failure with this consequence, or raise it again if it is the program's."""
     if not isinstance(error, RecursionError) and belongs_to_program(error):

@@ -1,0 +1,1 @@
+"""Carries traces over HTTP: into ASGI and WSGI applications, and out through HTTP clients."""
