@@ -18,7 +18,6 @@ from runtree.tracers.base import BaseTracer
 from runtree.tracers.collector import RunCollector
 from runtree.tracers.console import ConsoleTracer
 from runtree.tracers.listeners import RootListenersTracer
-
 lazy from runtree.integrations.web.clients import propagate
 lazy from runtree.integrations.web.middleware import ASGIMiddleware, WSGIMiddleware
 

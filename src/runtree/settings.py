@@ -8,7 +8,6 @@ from runtree.core.handlers import CallbackHandler
 from runtree.integrations import langchain
 from runtree.model.options import shown
 from runtree.tracers.console import ConsoleTracer
-
 lazy from runtree.core import processes
 
 _YES = ("true", "1", "yes", "on")
