@@ -18,6 +18,7 @@ from runtree.tracers.base import BaseTracer
 from runtree.tracers.collector import RunCollector
 from runtree.tracers.console import ConsoleTracer
 from runtree.tracers.listeners import RootListenersTracer
+lazy from runtree.export.otlp import OTLPTracer
 lazy from runtree.integrations.web.clients import propagate
 lazy from runtree.integrations.web.middleware import ASGIMiddleware, WSGIMiddleware
 
@@ -35,6 +36,7 @@ __all__ = [
     "EventStreamHandler",
     "LogStreamHandler",
     "Message",
+    "OTLPTracer",
     "Record",
     "RootListenersTracer",
     "Run",

@@ -97,7 +97,7 @@ class Block(Frame):
 
 
 class Process:
-    __slots__ = ("epoch", "is_idle", "locator", "options")
+    __slots__ = ("enclose", "epoch", "is_idle", "locator", "options")
 
     def __init__(self) -> None:
         self.options = Options()
@@ -105,6 +105,9 @@ class Process:
         self.epoch = object()  # replaced in a forked child, which leaves its parent's runs alone
         # Finds a deeper frame that another framework keeps track of.
         self.locator: Callable[[Frame], Frame] | None = None
+
+        # Puts a root under the program's own OpenTelemetry span.
+        self.enclose: Callable[[Frame], Frame] | None = None
 
 
 process = Process()
@@ -128,6 +131,11 @@ def own_frame() -> Frame:
 
 def locate() -> Frame:
     """The frame that a run started here belongs under."""
+    frame = innermost_frame()
+    return frame if process.enclose is None or frame.span is not None else process.enclose(frame)
+
+
+def innermost_frame() -> Frame:
     frame = own_frame()
     return frame if process.locator is None else process.locator(frame)
 

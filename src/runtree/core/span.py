@@ -41,6 +41,7 @@ class Span(Frame):
     ended = False
     yields = False  # its chunks are its result
     has_chunks = False
+    is_otel_span = False  # an OpenTelemetry backend gets it, so other libraries' spans can hang under it
     result: Any = NO_RESULT  # the program's own value, while listeners hear of the end
     model: str | None = None
     tool_call_id: str | None = None

@@ -17,6 +17,7 @@ class RemoteParent(NamedTuple):
     sampled: bool | None = None  # None leaves the decision to this process's sample rate
     tracestate: str | None = None  # other vendors' W3C header, which is only passed on
     same_program: bool = False  # a run of the process that started this one
+    otel_flags: int | None = None  # where it is a span of the program's own OpenTelemetry SDK
 
     @classmethod
     def of_run(cls, dotted_order: str, *, sampled: bool | None = None) -> RemoteParent:

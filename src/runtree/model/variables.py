@@ -4,8 +4,8 @@ import os
 
 from runtree.model.options import shown
 
-_YES = ("true", "1", "yes", "on")
-_NO = ("false", "0", "no", "off")
+YES = ("true", "1", "yes", "on")
+NO = ("false", "0", "no", "off")
 
 
 def text(name: str) -> str:
@@ -22,6 +22,6 @@ def flag(*names: str) -> bool:
     """The first of these variables that is set decides."""
     name = first_set(*names)
     value = text(name).lower()
-    if value and value not in _YES + _NO:
+    if value and value not in YES + NO:
         raise ValueError(f"{name}={shown(os.environ[name])} is not understood; set it to true or false")
-    return value in _YES
+    return value in YES

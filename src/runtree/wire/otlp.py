@@ -1,0 +1,226 @@
+"""Runs as OTLP spans, and back.
+
+An *item* is one span together with its resource, so that any process can send it. Items wait in
+the spool, so their layout is a stored format: the resource's size in four bytes, then the resource
+as a field of `ResourceSpans`, then the span as a field of `ScopeSpans`.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from msgspec.json import decode as decode_json
+from msgspec.json import encode as encode_json
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span, Status
+
+from runtree.model import ids
+from runtree.model.parents import RemoteParent, span_id_of
+from runtree.model.run import RunFields
+from runtree.model.snapshot import cut_text
+from runtree.model.state import MODEL_TYPES, RunType
+from runtree.wire import otlp_attributes as names
+from runtree.wire import otlp_content, otlp_cutting
+from runtree.wire.otlp_fields import attributes, head, integer, nested, text_head, time
+
+ITEM_FORMAT = "otlp-1"
+
+_SIZE = struct.Struct("<I")
+_STATUS_MESSAGE_BYTES = 1024  # the exception's event has it whole
+
+# The numbers of the fields in opentelemetry/proto/trace/v1/trace.proto.
+_RESOURCE_SPANS, _RESOURCE, _SCOPE_SPANS, _SCOPE, _SPANS = 1, 1, 2, 1, 2
+_RESOURCE_ATTRIBUTE = _SCOPE_NAME = 1
+_TRACE_STATE, _NAME, _KIND, _EVENT, _DROPPED_EVENTS, _STATUS = 3, 5, 6, 11, 12, 15
+_EVENT_TIME, _EVENT_NAME, _EVENT_ATTRIBUTE = 1, 2, 3
+_STATUS_MESSAGE, _STATUS_CODE = 2, 3
+
+# The fields of fixed size, each behind its tag: trace id, span id, start and end.
+_ids_and_times = struct.Struct("<2s16s2s8scQcQ").pack
+_TRACE_ID, _SPAN_ID, _PARENT_SPAN_ID, _START, _END = head(1, 16), head(2, 8), head(4, 8), b"\x39", b"\x41"
+
+_SAMPLED = Span(flags=1).SerializeToString()
+_OWN_SCOPE = nested(_SCOPE, nested(_SCOPE_NAME, b"runtree"))
+_RUN_ID, _PARENT_RUN_ID = (text_head(key, len(ids.NIL_ID)) for key in (names.RUN_ID, names.PARENT_RUN_ID))
+
+
+class Encoder:
+    """Turns a finished run into an item. `resource` says which service it is from."""
+
+    def __init__(self, resource: Mapping[str, str], *, content: bool, longest_value: int | None) -> None:
+        self._resource = tuple(resource.items())
+        self._content = content
+        self._longest_value = longest_value
+
+    def encode(self, run: RunFields) -> bytes:
+        state = run._state
+        parent_id, remote = run.parent_run_id, state.trace.remote
+        parts = [
+            _ids_and_times(
+                *(_TRACE_ID, bytes.fromhex(state.trace.id.replace("-", ""))),
+                *(_SPAN_ID, bytes.fromhex(span_id_of(state.id))),
+                *(_START, state.start_us * 1000, _END, (state.end_us or state.start_us) * 1000),
+            ),
+            _shared_fields(run.name, state.run_type, state.status, state.parent is None),
+            _RUN_ID,
+            state.id.encode(),
+        ]
+        if parent_span_id := run.parent_span_id:
+            parts += _PARENT_SPAN_ID, bytes.fromhex(parent_span_id)
+        if parent_id:
+            parts += _PARENT_RUN_ID, parent_id.encode()
+        if remote is not None and remote.tracestate:
+            parts.append(nested(_TRACE_STATE, remote.tracestate.encode()))
+        otlp_content.write_details(run, parts)
+        if self._content:
+            otlp_content.write_content(run, parts)
+        if state.events or state.events_cut or state.error:
+            parts += self._events(run)
+        resource = _resource(self._resource, run.project)
+        size = sum(map(len, parts))
+        item = b"".join([resource, head(_SPANS, size), *parts])
+        if self._longest_value is not None and size > self._longest_value:
+            resource, span = _split(item)
+            otlp_cutting.limit_values(span, self._longest_value)
+            return resource + nested(_SPANS, span.SerializeToString())
+        return item
+
+    def _events(self, run: RunFields) -> Iterator[bytes]:
+        state = run._state
+        for name, time_us, data in state.events:
+            shown = encode_json(state.redactor.view(data)).decode() if data and self._content else None
+            yield _event(state.redactor.name(name), time_us, {names.EVENT_DATA: shown})
+        if state.events_cut:
+            yield integer(_DROPPED_EVENTS, state.events_cut)
+        if error := run.error:
+            described = {key: error.get(field) for field, key in names.EXCEPTION.items()}
+            yield _event("exception", state.end_us or state.start_us, described)
+            yield attributes({names.ERROR_TYPE: error.get("type")})
+            message = f"{error.get('type')}: {error.get('message')}"
+            if len(message) > _STATUS_MESSAGE_BYTES:
+                message = cut_text(message, _STATUS_MESSAGE_BYTES)
+            code = integer(_STATUS_CODE, Status.STATUS_CODE_ERROR)
+            yield nested(_STATUS, nested(_STATUS_MESSAGE, message.encode()), code)
+
+
+def request_of(items: Iterable[bytes]) -> bytes:
+    """An `ExportTraceServiceRequest`, in which each resource stands once."""
+    groups: defaultdict[bytes, list[memoryview]] = defaultdict(list)
+    for item in items:
+        end = _resource_end(item)
+        groups[item[_SIZE.size : end]].append(memoryview(item)[end:])
+    parts: list[bytes | memoryview] = []
+    for resource, spans in groups.items():
+        size = len(_OWN_SCOPE) + sum(map(len, spans))
+        opening = resource + head(_SCOPE_SPANS, size)
+        parts += head(_RESOURCE_SPANS, len(opening) + size), opening, _OWN_SCOPE, *spans
+    return b"".join(parts)
+
+
+def shrink(item: bytes, most_bytes: int) -> bytes:
+    resource, span = _split(item)
+    otlp_cutting.fit(span, most_bytes - len(resource))
+    return resource + nested(_SPANS, span.SerializeToString())
+
+
+def decode(request: bytes) -> list[dict[str, Any]]:
+    """The runs in a request of runtree's own, with the keys of `Run.to_dict()` that a span carries.
+
+    `events` holds the custom ones alone. Raises protobuf's `DecodeError` for what is no request.
+    """
+    return [
+        _read_span(span, _read_attributes(group.resource.attributes))
+        for group in ExportTraceServiceRequest.FromString(request).resource_spans
+        for scoped in group.scope_spans
+        for span in scoped.spans
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _shared_fields(name: str, run_type: RunType, status: str, is_root: bool) -> bytes:
+    is_workflow = is_root and run_type == "chain"
+    described = {
+        names.RUN_TYPE: run_type,
+        names.STATUS: status,
+        names.SPAN_KIND: names.SPAN_KINDS[run_type],
+        names.OPERATION: "invoke_workflow" if is_workflow else names.OPERATIONS.get(run_type),
+        names.WORKFLOW_NAME: name if is_workflow else None,
+        names.TOOL_NAME: name if run_type == "tool" else None,
+    }
+    kind = Span.SPAN_KIND_CLIENT if run_type in MODEL_TYPES else Span.SPAN_KIND_INTERNAL
+    return nested(_NAME, name.encode()) + integer(_KIND, kind) + attributes(described) + _SAMPLED
+
+
+@lru_cache(maxsize=256)
+def _resource(given: tuple[tuple[str, str], ...], project: str | None) -> bytes:
+    described = {
+        names.SERVICE_NAME: project or "unknown_service:python",
+        "telemetry.sdk.name": "runtree",
+        "telemetry.sdk.language": "python",
+        **dict(given),
+        **({names.PROJECT: project} if project else {}),
+    }
+    resource = nested(_RESOURCE, attributes(described, _RESOURCE_ATTRIBUTE))
+    return _SIZE.pack(len(resource)) + resource
+
+
+def _event(name: str, time_us: int, described: Mapping[str, Any]) -> bytes:
+    named = nested(_EVENT_NAME, name.encode())
+    return nested(_EVENT, time(_EVENT_TIME, time_us), named, attributes(described, _EVENT_ATTRIBUTE))
+
+
+def _resource_end(item: bytes) -> int:
+    size: int = _SIZE.unpack_from(item)[0]
+    return _SIZE.size + size
+
+
+def _split(item: bytes) -> tuple[bytes, Span]:
+    end = _resource_end(item)
+    return item[:end], ScopeSpans.FromString(item[end:]).spans[0]
+
+
+def _read_span(span: Span, resource: dict[str, Any]) -> dict[str, Any]:
+    read = _read_attributes(span.attributes)
+    events, error = [], None
+    for event in span.events:
+        described = _read_attributes(event.attributes)
+        if names.EXCEPTION["type"] in described:
+            error = {field: described.get(key) for field, key in names.EXCEPTION.items()}
+        else:
+            data = decode_json(described.get(names.EVENT_DATA, "null"))
+            events.append({"name": event.name, "time": _read_time(event.time_unix_nano), "data": data})
+    return {
+        "id": read[names.RUN_ID],
+        "trace_id": RemoteParent.of_span(span.trace_id.hex(), span.span_id.hex()).trace_id,
+        "parent_run_id": read.get(names.PARENT_RUN_ID),
+        "span_id": span.span_id.hex(),
+        "parent_span_id": span.parent_span_id.hex() or None,
+        "name": span.name,
+        "run_type": read[names.RUN_TYPE],
+        "status": read[names.STATUS],
+        "start_time": _read_time(span.start_time_unix_nano),
+        "end_time": _read_time(span.end_time_unix_nano),
+        "error": error,
+        "events": events,
+        "project": resource.get(names.PROJECT),
+        **otlp_content.read_details(read),
+        **otlp_content.read_content(read),
+    }
+
+
+def _read_time(nanoseconds: int) -> str:
+    return ids.to_iso(nanoseconds // 1000)
+
+
+def _read_attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _read_value(pair.value) for pair in pairs}
+
+
+def _read_value(value: AnyValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return list(map(_read_value, value.array_value.values))
+    return kind and getattr(value, kind)

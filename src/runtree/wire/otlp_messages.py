@@ -1,0 +1,94 @@
+"""runtree's messages in the shape of the GenAI conventions, `{"role", "parts"}`, and back.
+
+That shape allows further keys, so a message's own (`name`, `id`, `usage`) stay as they are.
+"""
+
+from typing import Any
+
+from runtree.model.fields import DICT_TYPES, Json
+from runtree.model.messages import ROLES, to_message
+
+type Object = dict[str, Any]
+
+_TEXT, _CALL, _RESPONSE = "text", "tool_call", "tool_call_response"
+_OTHER = "runtree.part"  # holds a part that has no type, or one that would be misread
+_OWN_TYPES = (_TEXT, _CALL, _RESPONSE, _OTHER)
+
+
+def text_message(role: str, text: str) -> Object:
+    return {"role": role, "parts": [{"type": _TEXT, "content": text}]}
+
+
+def write_messages(messages: Json) -> list[Object] | None:
+    """None where this is not a list of messages."""
+    if type(messages) is not list:
+        return None
+    written = []
+    for message in messages:
+        if type(message) not in DICT_TYPES or type(role := message.get("role")) is not str:
+            return None
+        if len(message) == 2 and type(text := message.get("content")) is str and role != "tool":
+            written.append(text_message(ROLES.get(role, role), text))
+        elif (read := to_message(message)) is not None:
+            written.append(_write_message(read))
+        else:
+            return None
+    return written
+
+
+def read_message(written: Json) -> Json:
+    """What is no such message, as the mark in a list that was cut, is given back as it is."""
+    if type(written) is not dict or type(written.get("parts")) is not list:
+        return written
+    message: Object = written | {"content": ""}
+    for part in message.pop("parts"):
+        match part:
+            case {"type": "text", "content": str(text)}:
+                message["content"] += text
+            case {"type": "tool_call_response", "response": str(text)}:
+                message["content"] += text
+                if "id" in part:
+                    message["tool_call_id"] = part["id"]
+            case {"type": "tool_call", **call}:
+                message.setdefault("tool_calls", []).append(call)
+            case {"type": "runtree.part", "content": other} | other:
+                message.setdefault("parts", []).append(other)
+    return message
+
+
+def write_tools(tools: Json) -> list[Object] | None:
+    """None where this is not a list of named tools."""
+    if type(tools) is not list or not all(type(tool) in DICT_TYPES and "name" in tool for tool in tools):
+        return None
+    return [{"type": "function", **tool} for tool in tools]
+
+
+def read_tool(written: Json) -> Json:
+    match written:
+        case {"type": "function", **tool}:
+            return tool
+    return written
+
+
+def _write_message(message: Object) -> Object:
+    written = dict(message)
+    text = written.pop("content")
+    parts = [_write_part(part) for part in _take_list(written, "parts")]
+    if written["role"] == "tool":
+        answered = {"id": written.pop("tool_call_id")} if "tool_call_id" in written else {}
+        parts.append({"type": _RESPONSE, **answered, "response": text})
+    elif text:
+        parts.append({"type": _TEXT, "content": text})
+    for call in _take_list(written, "tool_calls"):
+        parts.append({**call, "type": _CALL} if type(call) in DICT_TYPES else _write_part(call))
+    written["parts"] = parts
+    return written
+
+
+def _take_list(message: Object, key: str) -> list[Json]:
+    return message.pop(key) if type(message.get(key)) is list else []
+
+
+def _write_part(part: Json) -> Json:
+    kind = part.get("type") if type(part) in DICT_TYPES else None
+    return part if type(kind) is str and kind not in _OWN_TYPES else {"type": _OTHER, "content": part}
