@@ -4,6 +4,7 @@ from runtree import settings as _settings
 from runtree.core.blocks import span, tracing
 from runtree.core.configuration import configure
 from runtree.core.decorator import trace
+from runtree.core.feedback import feedback
 from runtree.core.flushing import aflush, flush
 from runtree.core.handlers import CallbackHandler
 from runtree.core.inside import current_run, emit, event
@@ -19,6 +20,7 @@ from runtree.tracers.collector import RunCollector
 from runtree.tracers.console import ConsoleTracer
 from runtree.tracers.listeners import RootListenersTracer
 lazy from runtree.export.otlp import OTLPTracer
+lazy from runtree.integrations.langsmith.tracer import LangSmithTracer
 lazy from runtree.integrations.web.clients import propagate
 lazy from runtree.integrations.web.middleware import ASGIMiddleware, WSGIMiddleware
 
@@ -34,6 +36,7 @@ __all__ = [
     "CallbackHandler",
     "ConsoleTracer",
     "EventStreamHandler",
+    "LangSmithTracer",
     "LogStreamHandler",
     "Message",
     "OTLPTracer",
@@ -53,6 +56,7 @@ __all__ = [
     "current_run",
     "emit",
     "event",
+    "feedback",
     "flush",
     "headers",
     "instrument",

@@ -97,7 +97,7 @@ class Block(Frame):
 
 
 class Process:
-    __slots__ = ("enclose", "epoch", "is_idle", "locator", "options")
+    __slots__ = ("enclose", "epoch", "foreign_parent", "is_idle", "locator", "options")
 
     def __init__(self) -> None:
         self.options = Options()
@@ -108,6 +108,8 @@ class Process:
 
         # Puts a root under the program's own OpenTelemetry span.
         self.enclose: Callable[[Frame], Frame] | None = None
+        # Finds the run of LangSmith's SDK that a root starts inside.
+        self.foreign_parent: Callable[[Span], RemoteParent | None] | None = None
 
 
 process = Process()

@@ -9,7 +9,9 @@ from runtree.model.run import Run
 from runtree.model.state import Event
 
 if TYPE_CHECKING:
+    from runtree.core.audience import Audience
     from runtree.core.span import Span
+    from runtree.model.feedback import Feedback
 
 HOOK_NAMES = ("on_start", "on_chunk", "on_event", "on_end")
 
@@ -24,6 +26,10 @@ class Listener(Protocol):
     def start(self, span: Span) -> ChunkSink | None: ...
     def event(self, span: Span, event: Event) -> None: ...
     def end(self, span: Span) -> None: ...
+
+
+class StreamListener(Listener, Protocol):
+    def takes_chunks(self, span: Span) -> bool: ...
 
 
 class Gate(Protocol):
@@ -74,11 +80,15 @@ class CallbackHandler:
     def _runtree_wants(self, name: str) -> bool:
         return getattr(getattr(self, name), "__func__", None) is not getattr(CallbackHandler, name)
 
+    def _runtree_feedback(self, feedback: Feedback, audience: Audience) -> bool:
+        """Queue it without waiting, or return False."""
+        return False
+
     def _runtree_listener(self) -> Listener | None:
         """An exporter's, which takes the place of hooks."""
         return None
 
-    def _stream(self) -> tuple[Listener, Gate] | None:
+    def _stream(self) -> tuple[StreamListener, Gate] | None:
         """The engine of a stream handler."""
         return None
 

@@ -58,7 +58,7 @@ def as_parent(frame: Frame) -> RemoteParent | None:
     if span is not None and span.started:
         state, trace = span.state, span.state.trace
         tracestate = trace.remote.tracestate if trace.remote else None
-        ids = trace.id, span_id_of(state.id), state.id, state.dotted_order()
+        ids = trace.id, span_id_of(state.id), state.id, span.sent_order or state.dotted_order()
         return RemoteParent(*ids, trace.sampled, tracestate, same_program=True)
     if remote is None or remote.sampled is not None:
         return remote

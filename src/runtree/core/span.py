@@ -1,5 +1,6 @@
 """The life of one run. Decorators, blocks, chain steps and integrations all go through `Span`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from runtree.core import loops, mailbox
@@ -45,6 +46,8 @@ class Span(Frame):
     result: Any = NO_RESULT  # the program's own value, while listeners hear of the end
     model: str | None = None
     tool_call_id: str | None = None
+    notes: Mapping[object, Any] = {}  # what exporters keep for its children; replaced, never changed
+    sent_order: str | None = None  # its dotted order in LangSmith, where runs of LangSmith's SDK alter that
     _joiner: Joiner | None = None
     _sinks: tuple[ChunkSink, ...] = ()
     _loop: loops.Loop | None = None
@@ -105,8 +108,9 @@ class Span(Frame):
         state.model = self.model
         if parent is None:
             state.outermost_for = audience.ids
-            if outer.remote is not None or audience.sample_rate < 1:
-                self._place_root(outer.remote)
+            remote = outer.remote or (process.foreign_parent(self) if process.foreign_parent else None)
+            if remote is not None or audience.sample_rate < 1:
+                self._place_root(remote)
         else:
             parent.state.children[state.order] = self.run
             if parent.audience is not audience:
