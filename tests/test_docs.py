@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.mock_apis import MockApis
 from tests.support import ROOT, run_program, run_python, write_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +27,10 @@ def test_example(tmp_path, source, printed):
     if "\ndef test_" in source:
         run_python("-m", "pytest", write_program(tmp_path, source, "test_app.py"), cwd=tmp_path)
         return
-    result = run_program(tmp_path, source)
+    with MockApis() as server:
+        addresses = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url}
+        keys = {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
+        result = run_program(tmp_path, source, env=addresses | keys)
     assert (timeless(result.stdout), result.stderr) == (timeless(printed), "")
 
 

@@ -1,11 +1,16 @@
 """Who hears the runs of a scope. It is worked out once, not for each run."""
 
+from typing import TYPE_CHECKING
+
 from runtree.core.context import Options, Scope, process
 from runtree.core.handlers import Gate, Listener
 from runtree.core.hooks import DeferredHooks, hooks_of
 from runtree.core.rules import UNREACHED
 from runtree.model.faults import warn_once
 from runtree.model.redaction import DEFAULT_REDACTOR, NO_REDACTOR, Redactor
+
+if TYPE_CHECKING:
+    from runtree.core.span import Span
 
 
 class Audience:
@@ -29,6 +34,10 @@ class Audience:
         self.gates: tuple[Gate, ...] = (*deferred, *(gate for _, gate in streams))
         self.awaited = tuple(hook for hook in deferred if hook.on_programs_loop)
         self.has_stream = bool(streams)
+        self._streams = tuple(listener for listener, _ in streams)
+
+    def streams_chunks_of(self, span: Span) -> bool:
+        return any(stream.takes_chunks(span) for stream in self._streams)
 
 
 def audience_of(scope: Scope) -> Audience | None:

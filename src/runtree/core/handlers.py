@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 from runtree.core.callables import is_async
 from runtree.model.options import shown
 from runtree.model.run import Run
-from runtree.model.state import Event
+from runtree.model.state import RUN_TYPES, Event
 
 if TYPE_CHECKING:
     from runtree.core.audience import Audience
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from runtree.model.feedback import Feedback
 
 HOOK_NAMES = ("on_start", "on_chunk", "on_event", "on_end")
+# How the hooks of `BaseTracer`, and of LangChain's handlers, begin.
+_TYPED_HOOKS = tuple(f"on_{kind}" for kind in (*RUN_TYPES, "agent", "custom_event", "error"))
 
 type HookResult = Awaitable[None] | None
 type ChunkSink = Callable[[Any, int], None]
@@ -57,7 +59,16 @@ class CallbackHandler:
 
     # Private names carry a prefix, so that no subclass takes one by chance.
     _runtree_hooks: ClassVar[tuple[str, ...]] = HOOK_NAMES
+    _runtree_stray_hook: ClassVar[str | None] = None  # one that looks like a hook, and that nothing calls
     _runtree_exports: ClassVar[bool] = False  # it sends runs away, and is pickled for child processes
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A class with a general hook of its own may call the others from there.
+        owners = [base for base in cls.__mro__ if not vars(base).keys().isdisjoint(HOOK_NAMES)]
+        dispatches = any(not base.__module__.startswith("runtree.") for base in owners)
+        strays = [name for name in dir(cls) if name.startswith(_TYPED_HOOKS) and name not in cls._runtree_hooks]
+        cls._runtree_stray_hook = strays[0] if strays and not dispatches else None
 
     def on_start(self, run: Run) -> HookResult:
         return None
@@ -107,5 +118,11 @@ def check_handlers(handlers: object) -> tuple[CallbackHandler, ...]:
             raise TypeError(
                 f"{shown(handler)} is no runtree handler; subclass runtree.CallbackHandler. "
                 "LangChain's own handlers go in its config, as callbacks"
+            )
+        if handler._runtree_stray_hook and vars(handler).keys().isdisjoint(HOOK_NAMES):
+            raise TypeError(
+                f"{type(handler).__name__}.{handler._runtree_stray_hook} would never be called; subclass "
+                "runtree.BaseTracer for on_<type>_start, _end and _error, where <type> is llm (chat models too), "
+                f"chain, tool, retriever or embedding, or override one of {', '.join(HOOK_NAMES)}"
             )
     return tuple(handlers)

@@ -43,6 +43,7 @@ class Batcher:
 
     def __init__(self, outbox: Outbox, counters: Counters) -> None:
         self.added = self.passed_on = 0
+        self.busy_at = 0.0  # when its thread last got on
         self._outbox, self._counters = outbox, counters
         self._jobs: deque[_Job] = deque()
         self._unannounced: dict[OpenRun, None] = {}
@@ -114,7 +115,7 @@ class Batcher:
             return True  # the garbage collector ended a run here, and this thread would wait for itself
         while self._size > QUEUE_BYTES and not self._is_stalled:
             before = self.passed_on
-            self._is_stalled = not self._changed.wait_for(lambda: self.passed_on > before, STALL_SECONDS)  # noqa: B023
+            self._is_stalled = not self._changed.wait(STALL_SECONDS) and self.passed_on == before
         return not self._is_stalled
 
     def _announce(self) -> None:
@@ -132,19 +133,19 @@ class Batcher:
             self._thread = start_thread(self._work, "runtree-export-encode")
 
     def _work(self) -> None:
-        busy_at = time.monotonic()
+        self.busy_at = time.monotonic()
         while True:
             with self._lock:
                 if not self._is_hurried:
                     self._changed.wait(LINGER_SECONDS)
                 self._announce()
-                if not self._jobs and time.monotonic() - busy_at > IDLE_SECONDS:
+                if not self._jobs and time.monotonic() - self.busy_at > IDLE_SECONDS:
                     self._thread, self._is_hurried = None, False
                     return
                 self._is_hurried, goal = False, self.added
             while self.passed_on < goal:
                 self._pass_on_some()
-                busy_at = time.monotonic()
+                self.busy_at = time.monotonic()
 
     def _pass_on_some(self) -> None:
         """Jobs stay queued until their items are in the outbox, so that each is always in one of the two."""

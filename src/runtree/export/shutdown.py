@@ -54,7 +54,8 @@ def finish() -> None:
     goals = list(map(Goal, all_deliveries()))
 
     def deadline(goal: Goal) -> float:
-        stalled_since = goal.delivery.outbox.stalled_since or time.monotonic()
+        encoding_since = time.monotonic() if goal.is_encoded else goal.delivery.batcher.busy_at
+        stalled_since = goal.delivery.outbox.stalled_since or encoding_since
         return min(max(stalled_since, began) + EXIT_STALL_SECONDS, began + EXIT_SECONDS)
 
     with suppress(KeyboardInterrupt):
