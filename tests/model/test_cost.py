@@ -80,6 +80,7 @@ def test_a_known_address_decides_whose_prices_apply():
     assert cost_of(usage, model, Billing("openai", "https://api.deepseek.com/v1/")) > 0
     assert cost_of(usage, model, Billing("openai", "http://127.0.0.1:8080/v1/")) is None
     assert cost_of(usage, model, Billing("ollama")) is None
+    assert cost_of(usage, HAIKU, Billing("openai", "http://127.0.0.1:8080/v1/")) == 0.001
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,9 @@ type Terms = tuple[tuple[str, str], ...]
 """What a call was served on, such as its service tier."""
 
 _LONGEST_LOAD_SECONDS = 10.0
+# Whose lists to try. With none, the library goes by the model's name, but misses OpenAI's embedding
+# models. Gateways serve Claude through OpenAI's API; an open model there may well be self-hosted.
+_SELLERS = {None: (None, "openai"), "openai": ("openai", "anthropic")}
 _PRICE_KEYS = {
     unit: (unit.replace("_tokens", "_mtok"), 1e6) if unit.endswith("_tokens") else (f"{unit}_kcount", 1e3)
     for unit in UNITS
@@ -36,8 +39,7 @@ def _look_up(
     with suppress(LookupError):
         if address:
             provider = library.data_snapshot.get_snapshot().find_provider(None, None, address).id
-    # The library tells the maker from a model's name, but not that of OpenAI's embedding models.
-    for seller in (provider,) if provider else (None, "openai"):
+    for seller in _SELLERS.get(provider, (provider,)):
         with suppress(LookupError):
             found = library.calc_price(library.Usage(), model, provider_id=seller, price_context=dict(terms))
             return _tariff(vars(found.model_price))

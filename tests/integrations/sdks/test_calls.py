@@ -399,6 +399,30 @@ async def test_a_stream_that_is_dropped(collector, server, clients, endpoint, re
     assert [run.status for run in collector.traced_runs] == ["cancelled"]
 
 
+@each_api
+async def test_an_async_stream_that_is_dropped(collector, server, clients, endpoint):
+    server.answers = [LONG]
+    async for _ in await clients.resource(endpoint, True).create(**endpoint.arguments, stream=True):
+        break
+    async with asyncio.timeout(10):
+        while not collector.traced_runs:
+            gc.collect()  # OpenAI's async stream refers to itself
+            await asyncio.sleep(0.005)
+    assert [run.status for run in collector.traced_runs] == ["cancelled"]
+
+
+@each_api
+async def test_a_long_stream_that_no_handler_follows_is_whole_and_in_order(
+    collector, server, clients, endpoint
+):
+    tokens = [f"{number} " for number in range(300)]
+    server.answers = [Answer(tokens, reasoning=tokens[:70], tool_calls=[("call-1", "time", {"zone": "UTC"})])]
+    await call(clients, endpoint, helper)
+    reply = collector.traced_runs[0].outputs
+    assert (reply["content"], reply["parts"][0]["content"]) == ("".join(tokens), "".join(tokens[:70]))
+    assert reply["tool_calls"] == [{"id": "call-1", "name": "time", "arguments": {"zone": "UTC"}}]
+
+
 async def test_a_stream_that_is_left_at_its_last_event_is_ok(collector, clients):
     for event in clients.resource(RESPONSES).create(**RESPONSES.arguments, stream=True):
         if event.type == "response.completed":

@@ -6,17 +6,21 @@ response itself, and every way of leaving early closes that, so the response is 
 
 import inspect
 import weakref
-from collections.abc import AsyncGenerator, Generator
-from contextlib import aclosing, closing
+from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
 from runtree.core.context import current
-from runtree.core.generators import adrive, drive, owned
+from runtree.core.generators import owned
 from runtree.core.span import NO_RESULT
 from runtree.integrations.sdks.call import ModelCall
 from runtree.integrations.sdks.event_source import EventSource
 
+PARSED_FOR = "_runtree_call"
+"""The attribute that holds a response's call, while the SDK's stream is what reads it."""
+
 _WATCHED_METHODS = ("iter_bytes", "aiter_bytes", "close", "aclose")
+
+type _Tap = Callable[[bytes], None] | None
 
 
 def receive(call: ModelCall, response: Any, *, is_stream: bool) -> None:
@@ -25,20 +29,65 @@ def receive(call: ModelCall, response: Any, *, is_stream: bool) -> None:
         return
     if call.release is not None:
         call.release()
-    call.release, call.body, call.is_parsed_by_sdk = None, None, False
+    call.release, call.body = None, None
     if response.is_closed and not is_stream:
         call.body = response.content
     else:
         _Watcher(call, response, is_stream)
 
 
-def follow_events(response: object, events: Any) -> Any:
+def follow_events(response: Any, events: Any) -> Any:
     """`events` is the generator behind an SDK's stream."""
     watcher = getattr(getattr(response, "close", None), "__self__", None)
     if type(watcher) is not _Watcher or not (inspect.isgenerator(events) or inspect.isasyncgen(events)):
         return events
-    watcher.call.is_parsed_by_sdk = True
-    return drive(events, watcher.call) if inspect.isgenerator(events) else adrive(events, watcher.call)
+    vars(response)[PARSED_FOR] = watcher.call
+    return _follow(watcher.call, events) if inspect.isgenerator(events) else _afollow(watcher.call, events)
+
+
+# No code of the program's runs inside these generators. So unlike `drive`, they need not make the
+# run current, which would double what tracing adds to a token.
+
+
+def _follow(call: ModelCall, items: Generator[Any, Any, Any], tap: _Tap = None) -> Generator[Any]:
+    try:
+        call.is_reading = True
+        for item in items:
+            if tap is not None:
+                tap(item)
+            if call.gates:
+                call.pace()
+            call.is_reading = False
+            yield item
+            call.is_reading = True
+        call.end()
+    except BaseException as error:
+        call.fail(error)
+        items.close()
+        raise
+
+
+async def _afollow(call: ModelCall, items: AsyncGenerator[Any, Any], tap: _Tap = None) -> AsyncGenerator[Any]:
+    may_wait = True
+    try:
+        call.is_reading = True
+        async for item in owned(items):
+            if tap is not None:
+                tap(item)
+            if call.gates:
+                await call.apace()
+            call.is_reading = False
+            yield item
+            call.is_reading = True
+        call.end()
+    except BaseException as error:
+        may_wait = not isinstance(error, GeneratorExit | KeyboardInterrupt | SystemExit)
+        call.fail(error)
+        await items.aclose()
+        raise
+    finally:
+        if may_wait and call.awaits_hooks:
+            await call.settle()
 
 
 class _Watcher:
@@ -57,11 +106,11 @@ class _Watcher:
 
     def iter_bytes(self, *args: Any, **kwargs: Any) -> Any:
         pieces = self._own["iter_bytes"](*args, **kwargs)
-        return pieces if self.call.is_parsed_by_sdk else drive(self._read(pieces), self.call)
+        return pieces if PARSED_FOR in vars(self._response) else _follow(self.call, pieces, self._add)
 
     def aiter_bytes(self, *args: Any, **kwargs: Any) -> Any:
         pieces = self._own["aiter_bytes"](*args, **kwargs)
-        return pieces if self.call.is_parsed_by_sdk else adrive(self._aread(pieces), self.call)
+        return pieces if PARSED_FOR in vars(self._response) else _afollow(self.call, pieces, self._add)
 
     def close(self) -> None:
         try:
@@ -78,21 +127,9 @@ class _Watcher:
             await self.call.settle()
 
     def _note_closed(self) -> None:
-        # Closed in the course of a read, it is that read which tells how the reply ended.
-        if current.get() is not self.call:
+        # Closed in the course of a read or of the request, it is that which tells how the call ended.
+        if not self.call.is_reading and current.get() is not self.call:
             self.call.end(status="cancelled")
-
-    def _read(self, pieces: Generator[bytes]) -> Generator[bytes]:
-        with closing(pieces):
-            for piece in pieces:
-                self._add(piece)
-                yield piece
-
-    async def _aread(self, pieces: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
-        async with aclosing(owned(pieces)):
-            async for piece in pieces:
-                self._add(piece)
-                yield piece
 
     def _add(self, piece: bytes) -> None:
         call = self.call
@@ -107,8 +144,10 @@ class _Watcher:
 
     def _release(self) -> None:
         self._on_drop.detach()
+        attributes = vars(self._response)
+        attributes.pop(PARSED_FOR, None)
         for name, method in self._own.items():
             if getattr(method, "__func__", None) is getattr(type(self._response), name):
-                vars(self._response).pop(name, None)
+                attributes.pop(name, None)
             else:  # somebody else's stand-in was there first
-                vars(self._response)[name] = method
+                attributes[name] = method

@@ -13,7 +13,7 @@ from runtree.model.options import check_text
 from runtree.model.providers.api import Reader, nonzero
 from runtree.model.snapshot import snapshot
 
-_MOST_HELD = 256
+_MOST_HELD = 64
 
 
 class ProviderError(Exception):
@@ -25,25 +25,19 @@ class ModelCall(Span):
     billing: Billing
     reply_type: object  # tells its response from that of a request which a middleware makes meanwhile
     body: bytes | bytearray | None = None  # a reply that is not streamed
-    is_parsed_by_sdk = False
+    is_reading = False
     release: Callable[[], None] | None = None  # set while the program has yet to read the reply
-    _held: list[str] | None = None  # text that nobody waits for is quicker recorded many tokens at a time
+    # Events are much quicker read many at a time, so they wait here unless a handler wants each token.
+    _held: list[Json] | None = None
 
     def add_event(self, event: Json) -> None:
-        try:
-            if type(event) is not dict or not (chunk := self.reader.read_event(event)):
-                return
-            if type(chunk) is str and (held := self._held) is not None and len(held) < _MOST_HELD:
-                held.append(chunk)
-                return
-            self._emit_held()
-            self._emit(chunk)
-            self._held = None if self._sinks else []
-        except Exception as error:
-            contain(error, f"an event from {self.name} was not understood, and is missing from its run")
-
-    def on_yield(self, chunk: Any) -> None:
-        """What the program gets has been through `add_event` already."""
+        held = self._held
+        if held is None:
+            self._read_events([event])
+        else:
+            held.append(event)
+            if len(held) >= _MOST_HELD:
+                self._read_events(held)
 
     @property
     def awaits_hooks(self) -> bool:
@@ -59,7 +53,8 @@ class ModelCall(Span):
         if (release := self.release) is not None:
             self.release = None
             release()
-        self._emit_held()
+        if self._held:
+            self._read_events(self._held)
         reader = self.reader
         if self.body:
             self._read_body(self.body.decode(errors="replace"), is_whole=status == "ok")
@@ -69,14 +64,26 @@ class ModelCall(Span):
             status = "ok"
         super().end(NO_RESULT, status, error)
 
-    def _emit(self, chunk: str | Message) -> None:
-        is_bare = type(chunk) is str and self.run_type == "chat_model"
-        self.emit(Message(role="assistant", content=chunk) if is_bare else chunk)
+    def _read_events(self, events: list[Json]) -> None:
+        self._held = [] if self.has_chunks and not self._sinks else None
+        read, texts = self.reader.read_event, []
+        for event in events:
+            try:
+                chunk = read(event) if type(event) is dict else None
+            except Exception as error:
+                contain(error, f"an event from {self.name} was not understood, and is missing from its run")
+                continue
+            if type(chunk) is str:
+                texts.append(chunk)
+            elif chunk:
+                self._emit_text(texts)
+                self.emit(chunk)
+        self._emit_text(texts)
 
-    def _emit_held(self) -> None:
-        held, self._held = self._held, None
-        if held:
-            self._emit("".join(held))
+    def _emit_text(self, texts: list[str]) -> None:
+        if text := "".join(texts):
+            self.emit(Message(role="assistant", content=text) if self.run_type == "chat_model" else text)
+        texts.clear()
 
     def _read_body(self, text: str, *, is_whole: bool) -> None:
         body, self.body = parse_json(text), None

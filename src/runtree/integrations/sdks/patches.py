@@ -92,13 +92,19 @@ def _noting_responses(process: _Method) -> _Method:
 def _noting_events(process: _Method) -> _Method:
     """It sees each event of a stream as plain JSON, which is quicker to read than the SDK's models."""
 
-    def process_response_data(client: Any, **kwargs: Any) -> Any:
-        call = current.get()
-        if type(call) is ModelCall and call.is_parsed_by_sdk and "data" in kwargs:
-            call.add_event(kwargs["data"])
-        return process(client, **kwargs)
+    def with_known_arguments(client: Any, *, data: object, cast_to: object, response: object) -> Any:
+        if (call := getattr(response, bodies.PARSED_FOR, None)) is not None:
+            call.add_event(data)
+        return process(client, data=data, cast_to=cast_to, response=response)
 
-    return process_response_data
+    def with_any_arguments(client: Any, *args: Any, **kwargs: Any) -> Any:
+        if (call := getattr(kwargs.get("response"), bodies.PARSED_FOR, None)) is not None:
+            call.add_event(kwargs.get("data"))
+        return process(client, *args, **kwargs)
+
+    # Passing on `**kwargs` costs as much as recording the token does.
+    is_known = list(inspect.signature(process).parameters) == ["self", "data", "cast_to", "response"]
+    return with_known_arguments if is_known else with_any_arguments
 
 
 def _following_streams(parse: _Method) -> _Method:

@@ -61,7 +61,9 @@ def object_of(value: object) -> Object:
 
 
 def objects_of(value: Any) -> list[Object]:
-    return list(map(object_of, value)) if type(value) is list or type(value) is tuple else []
+    if type(value) is not list and type(value) is not tuple:
+        return []
+    return [item if type(item) is dict else object_of(item) for item in value]
 
 
 def text_of(value: object) -> str:

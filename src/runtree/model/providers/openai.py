@@ -72,9 +72,9 @@ def _tool_call(call: Object, call_id: object) -> Fields:
     return Fields(id=call_id, name=call.get("name"), arguments=arguments)
 
 
-def _chat_message(turn: Object, *, is_chunk: bool = False) -> Message:
-    role, content = text_of(turn.get("role")) or "assistant", turn.get("content")
-    if len(turn) == 2 and "role" in turn and type(content) is str:
+def _chat_message(turn: Object, is_chunk: bool = False) -> Message:
+    role, content = turn.get("role"), turn.get("content")
+    if len(turn) == 2 and type(role) is str and type(content) is str:
         return Message(role=ROLES.get(role, role), content=content)
     calls = objects_of(turn.get("tool_calls"))
     if legacy_call := turn.get("function_call"):
@@ -85,7 +85,7 @@ def _chat_message(turn: Object, *, is_chunk: bool = False) -> Message:
     if audio := turn.get("audio"):
         parts.append(Fields(object_of(audio), type="audio"))
     return message(
-        role,
+        text_of(role) or "assistant",
         content or turn.get("refusal") or "",
         parts=parts,
         tool_calls=[_chat_call(call, is_chunk) for call in calls],

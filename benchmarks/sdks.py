@@ -1,0 +1,152 @@
+"""What tracing adds to the OpenAI client, with every run encoded for sending.
+
+The client's own work is many times larger than that. So each side takes turns with an untraced
+client in its own process, replies come from memory, and the median difference counts.
+"""
+
+import gc
+import itertools
+import logging
+import statistics
+import time
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+from benchmarks import sink
+from benchmarks.measure import Row
+from benchmarks.tokens import text
+from tests.mock_apis import Answer, frames
+
+TURNS = 31
+TOKENS = 500
+_numbers = itertools.count()
+
+
+def history(length):
+    """Only its last message is new, as in a conversation."""
+    roles = itertools.cycle(["assistant", "user"])
+    turns = [{"role": next(roles), "content": f"{n}: {''.join(text(40))}"} for n in range(length - 1)]
+    return lambda: [*turns, {"role": "user", "content": f"What comes after {next(_numbers)}?"}]
+
+
+def new_client(request, tokens):
+    import httpx2
+    import openai
+
+    content_type, pieces = frames("/chat/completions", Answer(text(tokens)), request)
+
+    def respond(request):
+        return httpx2.Response(200, headers={"Content-Type": content_type}, content=iter(pieces))
+
+    http_client = httpx2.Client(transport=httpx2.MockTransport(respond))
+    return openai.OpenAI(base_url="http://127.0.0.1:9/v1", api_key="none", http_client=http_client)
+
+
+# A tracer gives its client, a block in which that is traced, and the number of runs that it encoded.
+
+
+@contextmanager
+def runtree_tracer(client):
+    import runtree
+
+    sizes = []
+
+    class Encoder(runtree.CallbackHandler):
+        def on_end(self, run):
+            assert run.usage["cost"]
+            sizes.append(len(run.to_json()))
+
+    @contextmanager
+    def switched_on():
+        runtree.instrument()
+        yield runtree.flush
+        runtree.uninstrument()
+
+    runtree.configure(handlers=[Encoder()])
+    yield client, switched_on, sizes.__len__
+
+
+@contextmanager
+def langsmith_tracer(client):
+    import langsmith
+    from langsmith.wrappers import wrap_openai
+
+    with sink.running() as address:
+        sender = langsmith.Client(api_url=address, api_key="none")
+        langsmith.configure(client=sender, enabled=True)
+        yield wrap_openai(client), lambda: nullcontext(sender.flush), partial(sink.count, address)
+
+
+@contextmanager
+def openinference_tracer(client):
+    from openinference.instrumentation.openai import OpenAIInstrumentor
+    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+    sizes = []
+
+    class Encoder(SpanExporter):
+        def export(self, spans):
+            sizes.extend([len(encode_spans(spans).SerializeToString())] * len(spans))
+            return SpanExportResult.SUCCESS
+
+    logging.disable(logging.WARNING)  # it logs each attribute that it drops from a long history
+    provider, instrumentor = TracerProvider(), OpenAIInstrumentor()
+    provider.add_span_processor(BatchSpanProcessor(Encoder()))
+
+    @contextmanager
+    def switched_on():
+        instrumentor.instrument(tracer_provider=provider, skip_dep_check=True)
+        yield provider.force_flush
+        instrumentor.uninstrument()
+
+    yield client, switched_on, sizes.__len__
+
+
+TRACERS = {
+    "runtree": runtree_tracer,
+    "`wrap_openai`": langsmith_tracer,
+    "OpenInference": openinference_tracer,
+}
+
+
+def added_seconds(tracer, messages, is_streamed):
+    """For each call, or for each token of a streamed one, with its share of the call."""
+    request = {"model": "gpt-4o-mini", "temperature": 0.2}
+    request |= {"stream": True, "stream_options": {"include_usage": True}} if is_streamed else {}
+    tokens = TOKENS if is_streamed else 40
+    calls = 2 if is_streamed else 40 if messages < 10 else 10
+    next_messages = history(messages)
+
+    def timed(client, flush):
+        gc.collect()
+        started = time.process_time()
+        for _ in range(calls):
+            reply = client.chat.completions.create(messages=next_messages(), **request)
+            assert sum(1 for _ in reply) > tokens if is_streamed else reply.choices
+        flush()
+        return time.process_time() - started
+
+    untraced, differences = new_client(request, tokens), []
+    with TRACERS[tracer](new_client(request, tokens)) as (traced, switched_on, count_runs):
+        for turn in range(TURNS):
+            with switched_on() as flush:
+                traced_seconds = timed(traced, flush)
+            differences.append(traced_seconds - timed(untraced, int))
+            if turn == 0:
+                gc.freeze()  # collecting the libraries' own objects would take most of each turn
+        assert count_runs() == TURNS * calls, count_runs()
+    return statistics.median(differences[1:]) / calls / (tokens if is_streamed else 1)
+
+
+ROWS = [
+    Row(
+        f"{unit} of the OpenAI client, with {messages} messages",
+        partial(added_seconds, "runtree", messages, is_streamed),
+        {peer: partial(added_seconds, peer, messages, is_streamed) for peer in TRACERS if peer != "runtree"},
+        2,
+    )
+    for unit, is_streamed in [("a call", False), ("a streamed token", True)]
+    for messages in (2, 200)
+]
