@@ -42,6 +42,13 @@ def report_dropped() -> bool:
     return bool(counts)
 
 
+def report_unfinished(handler: object, calls: int) -> None:
+    _warn(
+        f"the handler {type(handler).__name__} has not finished {counted(calls, 'call')} in this "
+        "worker. They are lost if it is terminated; call the pool's close() and join() to wait for them."
+    )
+
+
 def _warn(message: str, error: BaseException | None = None) -> None:
     """Outside the trace, so that a log handler which is itself traced cannot loop."""
     untraced_context().run(warn, message, error)

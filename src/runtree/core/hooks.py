@@ -4,7 +4,7 @@ import inspect
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from runtree.core import mailbox, waiting
+from runtree.core import mailbox, waiting, workers
 from runtree.core.context import untraced_context
 from runtree.core.failures import report_failure
 from runtree.core.handlers import HOOK_NAMES, CallbackHandler, ChunkSink
@@ -41,6 +41,8 @@ class InlineHooks:
     def end(self, span: Span) -> None:
         if self._on_end is not None:
             self._call(self._on_end, span, span.input_bytes + span.output_bytes)
+        if mailbox.by_handler and span.is_last_for(self.handler) and workers.will_be_terminated():
+            workers.drain(self.handler, span.settle_seconds)
 
     def _chunk(self, span: Span, chunk: Any, size: int) -> None:
         self._call(self._on_chunk, span, size, duplicate(chunk))

@@ -236,17 +236,22 @@ class Span(Frame):
         """It has outlived its parent, so no run above will wait for its hooks."""
         return self.parent is not None and self.parent.ended
 
+    def is_last_for(self, handler: object) -> bool:
+        return id(handler) in self.state.outermost_for or self._is_last
+
+    @property
+    def settle_seconds(self) -> float:
+        return CANCELLED_SETTLE_SECONDS if self.state.status == "cancelled" else SETTLE_SECONDS
+
     async def settle(self) -> None:
         """An async root waits for the async hooks that its tree set off, but not for a stuck handler."""
         boxes = [
             box
             for hook in self.audience.awaited
-            if (self._is_last or self.run.is_root_for(hook.handler))
-            and (box := mailbox.by_handler.get(id(hook.handler)))
+            if self.is_last_for(hook.handler) and (box := mailbox.by_handler.get(id(hook.handler)))
         ]
         if boxes and loops.running_loop():
-            seconds = CANCELLED_SETTLE_SECONDS if self.state.status == "cancelled" else SETTLE_SECONDS
-            await Backlog(boxes, seconds, patience=seconds).settle()
+            await Backlog(boxes, self.settle_seconds, patience=self.settle_seconds).settle()
 
     def find_loop(self) -> loops.Loop | None:
         """The program's loop: the running one, or the one from which this thread got its work."""
