@@ -10,9 +10,10 @@ from typing import Any
 from runtree.chains import bridges
 from runtree.chains.call import AsyncInput, Call, Input, Whole
 from runtree.chains.chain import Chain
-from runtree.core.arguments import parameters_of
-from runtree.core.decorator import kind_of, name_of, untraced
+from runtree.core.arguments import Binder
+from runtree.core.decorator import hidden_by, kind_of, name_of, untraced
 from runtree.core.generators import owned
+from runtree.core.runnables import adapter_for
 from runtree.model.joining import join
 from runtree.model.messages import to_message, to_messages
 from runtree.model.options import check_run_type, check_text, shown
@@ -28,6 +29,7 @@ class Step(Chain):
 
     With `each=True` it is called on every chunk of its input instead. A function under `@trace`
     lends the step its options, and is still one run. A chain or dict is only given the options.
+    An input whose parameter is hidden, or has a secret's name, is not recorded.
     """
 
     _blocks = True  # so async chains run it on a thread, unless it is async
@@ -57,6 +59,11 @@ class Step(Chain):
     ) -> None:
         if isinstance(function, Chain | Mapping):
             return  # `__new__` has made it
+        if adapter_for(function) is not None:
+            raise TypeError(
+                f"{type(function).__name__} is a LangChain runnable, which cannot be a step as it is; "
+                "use its `invoke` or `stream` method, as in `chain | runnable.invoke`"
+            )
         if not callable(function):
             raise TypeError(f"{shown(function)} cannot be a step; use a function, a chain, or a dict of them")
         if not isinstance(each, bool):
@@ -70,7 +77,7 @@ class Step(Chain):
         )
         if traced is not None:
             self._tags, self._metadata = traced.tags + self._tags, traced.metadata | self._metadata
-            self._hides_input = any(first.name in traced.hide for first in parameters_of(function)[:1])
+        self._hides_input = not Binder(self._function, hidden_by(function)).shows_lone_argument()
         kind = kind_of(self._function)
         self._is_generator = kind in (inspect.CO_GENERATOR, inspect.CO_ASYNC_GENERATOR)
         self._is_async = kind in (inspect.CO_COROUTINE, inspect.CO_ASYNC_GENERATOR)

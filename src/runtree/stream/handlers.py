@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from runtree.core.handlers import CallbackHandler, Gate, Listener
+from runtree.core.handlers import CallbackHandler, Gate, StreamListener
 from runtree.model.options import shown
 from runtree.stream.events import EventTap, StreamEvent
 from runtree.stream.filters import Filter, FilterOptions
@@ -17,7 +17,7 @@ class StreamHandler[T](CallbackHandler, Reader[T]):
         """Hear no more runs. The reader gets what is queued, and then its loop ends."""
         self._tap.buffer.close()
 
-    def _stream(self) -> tuple[Listener, Gate]:
+    def _stream(self) -> tuple[StreamListener, Gate]:
         return self._tap, self._tap.buffer
 
 

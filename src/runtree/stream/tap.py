@@ -55,6 +55,11 @@ class Tap[T](ABC):
     def is_root(self, span: Span) -> bool:
         return self._handler_id in span.state.outermost_for
 
+    def takes_chunks(self, span: Span) -> bool:
+        """Whether the chunks of this open run would reach the reader."""
+        followed = self._followed.get(id(span))
+        return followed is not None and followed.sink is not None and not self._is_over
+
     # The lock keeps a run on another thread from starting, or losing its end, just as the root ends.
 
     def start(self, span: Span) -> ChunkSink | None:

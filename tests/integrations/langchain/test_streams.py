@@ -6,14 +6,19 @@ import json
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import TypedDict
 
 import pytest
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.runnables import RunnableGenerator, RunnableLambda
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
 
 import runtree
+from runtree.chains import Step, StrParser
 from tests.integrations.langchain.parts import HI, Chat, Text, graph_of, read, tokens
 from tests.support import outline
 
@@ -255,3 +260,26 @@ def test_other_requests_are_not_altered(collector, model, server):
         (True, False),
     ]
     assert [run.usage and run.usage["total_tokens"] for run in collector.traced_runs] == [9, None]
+
+
+@READERS
+@pytest.mark.parametrize(("options", "pauses"), [({}, 2), ({"interrupt_before": ["a"]}, 0)])
+async def test_a_paused_graphs_result_is_what_invoke_returns(reader, options, pauses):
+    builder = StateGraph(TypedDict("State", {"x": int}))
+    for name in "ab":
+        builder.add_node(name, lambda state, name=name: interrupt(name)).add_edge(START, name)
+    graph = builder.compile(InMemorySaver(), **options)
+    stream = runtree.stream_events(graph, {"x": 1}, config={"configurable": {"thread_id": "1"}})
+    await read(stream, reader)
+    invoked = graph.invoke({"x": 1}, {"configurable": {"thread_id": "2"}})
+    assert stream.result.keys() == invoked.keys()
+    assert stream.result["x"] == 1
+    assert sorted(pause.value for pause in stream.result.get("__interrupt__", [])) == ["a", "b"][:pauses]
+
+
+def test_a_runnable_and_a_chain_are_piped_through_their_methods():
+    with pytest.raises(TypeError, match=r"Chat is a LangChain runnable.*`chain \| runnable.invoke`"):
+        Step(str) | Chat()
+    assert (Step(str) | Chat().invoke | StrParser()).invoke("hi") == "Hello there"
+    assert list((Step(str) | Chat().stream | StrParser()).stream("hi"))[:2] == ["Hello ", "there"]
+    assert (Chat() | (lambda value: StrParser().invoke(value))).invoke("hi") == "Hello there"

@@ -204,11 +204,18 @@ def _mark_streamed(span: LangChainSpan) -> None:
 
 def _end(span: LangChainSpan, result: object) -> None:
     if span.keeps_result is not None:
-        span.keeps_result.append(result)
+        span.keeps_result.append(_as_invoked(result, span.paused_by))
     span.yields = (
         span.is_streamed and not span.has_chunks
     )  # an empty stream has no chunk to stand for its result
-    span.end(result, "interrupted" if span.paused else "ok")
+    span.end(result, "ok" if span.paused_by is None else "interrupted")
+
+
+def _as_invoked(state: object, interrupts: list[Any] | None) -> object:
+    """A graph's `invoke` adds its interrupts to the state that its callbacks report."""
+    if not interrupts:
+        return state
+    return (state if isinstance(state, dict) else {}) | {INTERRUPT: interrupts}
 
 
 def _take_late_inputs(span: LangChainSpan, call: dict[str, Any]) -> None:

@@ -55,7 +55,7 @@ def report_pauses(callbacks: Any) -> None:
 
         def on_interrupt(self, event: Any) -> None:
             if span := runs.find(event.run_id):
-                span.paused = True
+                span.paused_by = list(event.interrupts)
                 bridge.announce_pause(span, event.interrupts)
                 if not event.interrupts:  # `interrupt_before` and `interrupt_after` ask nothing
                     span.event(INTERRUPT, {"id": None, "value": None})
@@ -70,24 +70,3 @@ def report_pauses(callbacks: Any) -> None:
         return manager
 
     callbacks._configure_graph_callbacks = configure_with_reporter
-
-
-def keep_usage(chat_models: Any) -> None:
-    """An OpenAI-style server reports a stream's usage only if asked, and an invoked model never asks."""
-    should_ask = chat_models.BaseChatOpenAI._should_stream_usage
-
-    @functools.wraps(should_ask)
-    def should_stream_usage(model: Any, stream_usage: bool | None = None, **kwargs: Any) -> bool:
-        frame = context.own_frame()
-        audience = audience_of(frame.scope)
-        forced = (
-            isinstance(frame, runs.Visit) and frame.invoked and audience is not None and audience.has_stream
-        )
-        chosen = {stream_usage, model.stream_usage} != {
-            None
-        } or "stream_options" in kwargs | model.model_kwargs
-        return bool(
-            should_ask(model, stream_usage, **kwargs) or (forced and not chosen and not model.streaming)
-        )
-
-    chat_models.BaseChatOpenAI._should_stream_usage = should_stream_usage

@@ -43,7 +43,7 @@ class Pacer(BaseCallbackHandler):
 
 
 class StreamTap(Pacer, _StreamingCallbackHandler[Any]):
-    """Sees the chunks of streamed runnables. Its presence also makes invoked chat models stream."""
+    """Sees the chunks of streamed runnables. Its presence also lets `forcing` stream invoked chat models."""
 
     def tap_output_iter(self, run_id: UUID, output: Iterator[Any]) -> Iterator[Any]:
         feeder, was_blocked = object(), False

@@ -22,7 +22,7 @@ class LangChainSpan(Span):
     feeder: object = None  # a chunk can be seen in several places, and the first to see one reports them all
     visit: Visit | None = None
     is_streamed = False
-    paused = False
+    paused_by: list[Any] | None = None  # a paused graph's interrupts, of which there may be none
     interrupt_ids: frozenset[str] = frozenset()
     chunk_usage: StreamedUsage | None = None
     keeps_result: list[object] | None = None
@@ -103,7 +103,7 @@ def locate(frame: Frame) -> Frame:
     """Inside a runnable's own code, its run is current, unless `frame` was entered after it."""
     config = var_child_runnable_config.get()
     running = find(getattr(config.get("callbacks"), "parent_run_id", None)) if config else None
-    if not running or not frame.scope.enabled:
+    if not running or not frame.scope.enabled or _has_left(frame, running):
         return frame
     span = frame.span
     return running if span is None or running.state.descends_from(span.state) else frame
@@ -115,11 +115,21 @@ def parent_frame(named: LangChainSpan | None) -> Frame:
         return context.locate()
     frame = context.own_frame()
     span = frame.span
-    if not frame.scope.enabled:
+    if not frame.scope.enabled or _has_left(frame, named):
         return frame
     if span is None or span.state.trace is not named.state.trace or named.state.descends_from(span.state):
         return named
     return frame
+
+
+def _has_left(frame: Frame, run: LangChainSpan) -> bool:
+    """Whether code inside `run` has taken another parent, with `tracing(parent=)`."""
+    if (span := frame.span) is not None and span.started and span.state.trace is run.state.trace:
+        return False
+    outer: Frame | None = frame
+    while outer is not None and outer.span is not run:
+        outer = outer.outer
+    return outer is not None
 
 
 def _key(run_id: object) -> object:
