@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -147,7 +148,8 @@ def test_child_processes_have_trees_of_their_own(tmp_path, how):
     lines = run(write_program(tmp_path, TRACED + source), env={"TMPDIR": str(scratch)}).stderr.splitlines()
     assert re.fullmatch(r'\[pid \d+\] ▸ work \[chain\]  \{"prompt": "child"\}', lines[1])
     assert len(lines) == 7
-    assert lines[-1].startswith("runtree: 3 runs in 2 traces, 0 errors, 7 tokens")
+    traces = "2 traces" if how == "subprocess" else "1 trace"
+    assert lines[-1].startswith(f"runtree: 3 runs in {traces}, 0 errors, 7 tokens")
     assert list(scratch.iterdir()) == []
 
 
@@ -257,3 +259,119 @@ def test_colour_and_width_on_a_terminal(tmp_path, no_color):
     assert ("\x1b[" in text) != bool(no_color)
     lines = re.sub(r"\x1b\[\d+m", "", text).splitlines()
     assert max(len(line) + len(re.findall("[很长]", line)) for line in lines) <= 60
+
+
+CAPTURING = """
+    import os, subprocess, sys
+
+    if sys.argv[1:]:
+        print(work("child"))
+    else:
+        with runtree.span("parent"):
+            print(subprocess.check_output([sys.executable, __file__, "child"], stderr=subprocess.STDOUT))
+"""
+
+
+@pytest.mark.parametrize("kind", ["pipe", "terminal", "file", "socket"])
+def test_a_childs_tree_stays_out_of_its_captured_output(tmp_path, kind):
+    log = tmp_path / "log"
+    reading, writing = {
+        "pipe": os.pipe,
+        "terminal": pty.openpty,
+        "file": lambda: (os.open(log, os.O_CREAT), os.open(log, os.O_WRONLY)),
+        "socket": lambda: [end.detach() for end in socket.socketpair()],
+    }[kind]()
+    command = [COMMAND, "run", write_program(tmp_path, TRACED + CAPTURING)]
+    output = subprocess.check_output(command, stderr=writing, env=os.environ | {"NO_COLOR": "1"}, text=True)
+    lines = os.read(reading, 65536).decode().splitlines()
+    os.close(reading)
+    os.close(writing)
+    assert output == "b'hello\\n'\n"
+    assert [line.startswith("[pid ") for line in lines] == [False, True, True, True, True, False, False]
+    assert lines[-1].startswith("runtree: 3 runs")
+
+
+@pytest.mark.parametrize("name", ["token", "random", "string", "json", "datetime"])
+@pytest.mark.parametrize(
+    ("program", "path"), [(["own/app.py"], ""), (["-m", "app"], "own"), (["app.py"], "own")], ids=str
+)
+def test_the_programs_own_module_beats_a_standard_one(tmp_path, name, program, path):
+    (tmp_path / "own").mkdir()
+    write_program(tmp_path / "own", "print('loaded'); WHOSE = 'mine'", f"{name}.py")
+    source = f"""
+    import {name}
+    print({name}.WHOSE)
+    try:
+        runtree.trace(lambda: 1 / 0)()
+    except ZeroDivisionError:
+        work()
+    """
+    for folder in (tmp_path, tmp_path / "own"):
+        write_program(folder, TRACED + source)
+    # Only the program gets the path: the command itself needs the standard modules.
+    inner = f"""
+        import os, sys
+        os.environ["PYTHONPATH"] += {path and os.pathsep + path!r}
+        os.execv(sys.executable, [sys.executable, *{program}])
+    """
+    result = run(write_program(tmp_path, inner, "start.py"), cwd=tmp_path)
+    assert result.stdout == "loaded\nmine\n"
+    assert "error: ZeroDivisionError" in result.stderr
+    assert result.stderr.splitlines()[-1].startswith("runtree: 3 runs in 2 traces, 1 error, 7 tokens")
+    assert len(result.stderr.splitlines()) == 7
+
+
+def test_subinterpreters_share_the_one_summary(tmp_path):
+    source = """
+    from concurrent.futures import InterpreterPoolExecutor
+
+    with InterpreterPoolExecutor(2) as pool:
+        pool.submit(exec, "import runtree; runtree.trace(abs)(-1)", {}).result()
+        pool.submit(abs, -2).result()
+    work()
+    """
+    [line] = run("--quiet", write_program(tmp_path, TRACED + source)).stderr.splitlines()
+    assert line.startswith("runtree: 3 runs in 2 traces")
+
+
+def test_a_killed_childs_runs_are_counted(tmp_path):
+    source = """
+    import os, signal, subprocess, sys
+
+    if sys.argv[1:]:
+        with runtree.span("unfinished"):
+            work()
+            os.kill(os.getpid(), signal.SIGKILL)
+    subprocess.run([sys.executable, __file__, "child"])
+    """
+    result = run("--quiet", write_program(tmp_path, TRACED + source))
+    assert result.stderr.startswith("runtree: 3 runs in 1 trace, 0 errors, 7 tokens")
+
+
+@pytest.mark.parametrize("command", [[COMMAND], ["-m", "runtree"]])
+def test_a_wrong_setting_is_one_line(tmp_path, command):
+    app = write_program(tmp_path, "print('ran')")
+    result = run_python(*command, "run", app, env={"RUNTREE_VERBOSE": "bad"}, check=False)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert (
+        result.stderr == "runtree: error: RUNTREE_VERBOSE='bad' is not understood; set it to true or false\n"
+    )
+
+
+def test_a_spawned_worker_gets_the_programs_own_module_too(tmp_path):
+    write_program(tmp_path, "def whose(): return 'mine'", "datetime.py")
+    source = """
+        import datetime, multiprocessing
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                print(pool.apply_async(datetime.whose).get(10))
+    """
+    assert run(write_program(tmp_path, source)).stdout == "mine\n"
+
+
+def test_the_standard_library_on_the_path_hides_nothing(tmp_path):
+    app = write_program(
+        tmp_path, "import runtree, threading; print(runtree.core.mailbox.threading is threading)"
+    )
+    assert run(app, env={"PYTHONPATH": os.path.dirname(os.__file__)}).stdout == "True\n"

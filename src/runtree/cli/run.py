@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from runtree.cli.session import Session
+from runtree.cli.stderr import Destination
 
 # Python imports `sitecustomize` from here, in the program and in each of its Python children.
 _STARTUP = Path(__file__).with_name("startup")
@@ -34,7 +35,7 @@ def add_command(commands: Any) -> None:
 def _execute(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
     command = [sys.executable, *_program(parser, arguments)]
     folder = os.path.join(tempfile.gettempdir(), f"runtree-{secrets.token_hex(8)}")
-    Session(folder, quiet=arguments.quiet, main_pid=None).publish()
+    Session(folder, quiet=arguments.quiet, main_pid=None, stderr=Destination.of_this_process()).publish()
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")]))
     if os.name == "nt":  # Windows cannot replace a process
         sys.exit(subprocess.call(command))

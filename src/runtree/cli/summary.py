@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from contextlib import suppress
 lazy import json
+lazy import mmap
 
 from runtree.core.handlers import CallbackHandler
 from runtree.model import wording
@@ -16,6 +17,7 @@ _NOTHING_TRACED = (
     "runtree: nothing was traced. Put @runtree.trace on the functions that you want to see;\n"
     "OpenAI, Anthropic, LangChain and LangGraph are traced as they are, once the program calls them."
 )
+_SAVED_BYTES = 1024
 
 
 def _begins_trace(run: Run) -> bool:
@@ -35,6 +37,7 @@ class Tally(CallbackHandler):
         with self._lock:
             self._counts["run"] += 1
             self._counts["trace"] += _begins_trace(run)
+            self._save()
 
     def on_end(self, run: Run) -> None:
         own_usage = run.usage if run.counts_own_usage else None
@@ -49,8 +52,7 @@ class Tally(CallbackHandler):
             if run._state.parent is None:
                 self._counts[run.status + " root"] += _begins_trace(run)
                 self._counts[UNPRICED] += run._state.uncounted_calls()
-                if os.getpid() != self._main_pid:
-                    self._save()
+            self._save()
 
     def summary(self, seconds: float) -> str:
         counts = self._counts + self._collect()
@@ -67,22 +69,27 @@ class Tally(CallbackHandler):
     def _reset(self) -> None:
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()
-        self._file = f"{os.getpid()}-{os.urandom(4).hex()}"
+        self._saved: mmap.mmap | None = None
 
     def _save(self) -> None:
-        """After each root, since a pool ends its workers without letting them exit."""
+        """A child may be killed at any moment, so it keeps its counts in a mapped file."""
+        if os.getpid() == self._main_pid:
+            return
+        text = json.dumps(self._counts).encode().ljust(_SAVED_BYTES)
+        if self._saved is not None:
+            self._saved[:] = text
+            return
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
-        path = os.path.join(self._folder, self._file)
-        with open(f"{path}.new", "w") as file:
-            json.dump(self._counts, file)
-        os.replace(f"{path}.new", f"{path}.json")
+        with open(os.path.join(self._folder, f"{os.getpid()}-{os.urandom(4).hex()}.json"), "w+b", 0) as file:
+            file.write(text)
+            self._saved = mmap.mmap(file.fileno(), _SAVED_BYTES, trackfd=False)
 
     def _collect(self) -> Counter[str]:
         counts: Counter[str] = Counter()
         with suppress(OSError):  # no child traced anything, or one is still at work
             for entry in list(os.scandir(self._folder)):
                 if entry.name.endswith(".json"):
-                    with open(entry) as file:
+                    with open(entry) as file, suppress(ValueError):  # a child is writing it
                         counts.update(json.load(file))
                 os.remove(entry)
             os.rmdir(self._folder)
