@@ -161,3 +161,30 @@ def test_a_handler_may_use_likely_private_names():
     with tracing(handlers=[handler]):
         story()
     assert handler.calls == STORY
+
+
+@pytest.mark.parametrize(
+    ("base", "hook"),
+    [
+        (runtree.CallbackHandler, "on_llm_start"),
+        (runtree.CallbackHandler, "on_error"),
+        (runtree.RunCollector, "on_chat_model_start"),
+    ],
+)
+def test_a_hook_that_nothing_would_call_is_refused(base, hook):
+    handler = type("Mine", (base,), {hook: print})()
+    with pytest.raises(TypeError, match=f"Mine.{hook} would never be called; subclass runtree.BaseTracer"):
+        runtree.tracing(handlers=[handler])
+
+
+def test_a_handler_may_call_typed_methods_of_its_own():
+    class Mine(runtree.CallbackHandler):
+        def on_end(self, run):
+            getattr(self, f"on_{run.run_type}_end")(run)
+
+        def on_chain_end(self, run):
+            self.heard = run.name
+
+    with runtree.tracing(handlers=[handler := Mine()]), runtree.span("root"):
+        pass
+    assert handler.heard == "root"

@@ -67,8 +67,8 @@ class CallbackHandler:
         # A class with a general hook of its own may call the others from there.
         owners = [base for base in cls.__mro__ if not vars(base).keys().isdisjoint(HOOK_NAMES)]
         dispatches = any(not base.__module__.startswith("runtree.") for base in owners)
-        strays = [name for name in dir(cls) if name.startswith(_TYPED_HOOKS) and name not in cls._runtree_hooks]
-        cls._runtree_stray_hook = strays[0] if strays and not dispatches else None
+        strays = {name for name in dir(cls) if name.startswith(_TYPED_HOOKS)}.difference(cls._runtree_hooks)
+        cls._runtree_stray_hook = None if dispatches else min(strays, default=None)
 
     def on_start(self, run: Run) -> HookResult:
         return None
@@ -122,7 +122,7 @@ def check_handlers(handlers: object) -> tuple[CallbackHandler, ...]:
         if handler._runtree_stray_hook and vars(handler).keys().isdisjoint(HOOK_NAMES):
             raise TypeError(
                 f"{type(handler).__name__}.{handler._runtree_stray_hook} would never be called; subclass "
-                "runtree.BaseTracer for on_<type>_start, _end and _error, where <type> is llm (chat models too), "
-                f"chain, tool, retriever or embedding, or override one of {', '.join(HOOK_NAMES)}"
+                "runtree.BaseTracer for on_<type>_start, _end and _error, where <type> is llm (chat models "
+                f"too), chain, tool, retriever or embedding, or override one of {', '.join(HOOK_NAMES)}"
             )
     return tuple(handlers)

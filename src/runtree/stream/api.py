@@ -120,8 +120,7 @@ def stream_events(
     Other arguments go to `target`. Sync code runs on another thread, so that its events arrive
     while it works.
     """
-    if version != "v2":
-        raise ValueError(f"version={shown(version)} is not supported; use version='v2' or leave it out")
+    _check_version(version)
     handler = EventStreamHandler(
         include_names=include_names,
         include_types=include_types,
@@ -134,14 +133,26 @@ def stream_events(
 
 
 def stream_log(
-    target: object, /, *args: Any, diff: bool = True, run_id: str | UUID | None = None, **kwargs: Any
+    target: object,
+    /,
+    *args: Any,
+    diff: bool = True,
+    run_id: str | UUID | None = None,
+    version: str = "v2",
+    **kwargs: Any,
 ) -> Stream[Any]:
     """Like `stream_events`, with the same filters, but as lists of JSON Patch operations.
 
     With `diff=False`, it gives the whole state that they build.
     """
+    _check_version(version)
     filters = {name: kwargs.pop(name) for name in FILTER_NAMES if name in kwargs}
     return Stream(LogStreamHandler(diff=diff, **filters), target, args, kwargs, run_id)
+
+
+def _check_version(version: object) -> None:
+    if version != "v2":
+        raise ValueError(f"version={shown(version)} is not supported; use version='v2' or leave it out")
 
 
 def _frame_for(handler: StreamHandler[Any], run_id: str) -> Block:
