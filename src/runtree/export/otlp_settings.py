@@ -16,7 +16,7 @@ from runtree.model.snapshot import snapshot
 _GENERAL, _FOR_TRACES = "OTEL_EXPORTER_OTLP_", "OTEL_EXPORTER_OTLP_TRACES_"
 _CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 _ROUTE = "/v1/traces"
-_DEFAULT_URL = "http://localhost:4318" + _ROUTE
+_DEFAULT_ENDPOINT = "http://localhost:4318"
 _DEFAULT_TIMEOUT_SECONDS = 10.0
 _FEWEST_MILLISECONDS = 500
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -49,13 +49,15 @@ class Sampler(NamedTuple):
 
 def target(endpoint: object, headers: object) -> Target:
     """The environment's headers and client certificate go only to the host that they were set for."""
-    usual_url = _url_from_environment()
+    endpoint_name = _variable("ENDPOINT")
+    usual = variables.text(endpoint_name)
     if endpoint is None:
         _check_protocol()
-        url = usual_url or _DEFAULT_URL
+        whole = "" if endpoint_name.startswith(_FOR_TRACES) else f"{_ROUTE}/?$"
+        url = _with_route(check_endpoint(endpoint_name, usual or _DEFAULT_ENDPOINT), unless=whole)
     else:
         url = _with_route(check_endpoint("endpoint", endpoint), unless=r"/traces?(/|$)")
-    is_usual = usual_url is None or urlsplit(url)[:2] == urlsplit(usual_url)[:2]
+    is_usual = endpoint is None or not usual or _origin(url) == _origin(usual)
     headers_name = _variable("HEADERS")
     usual_headers = _checked_headers(headers_name, _pairs(headers_name)) if is_usual else {}
     return Target(
@@ -64,7 +66,7 @@ def target(endpoint: object, headers: object) -> Target:
         _choice(_variable("COMPRESSION"), ("none", "gzip", "deflate")),
         _timeout_seconds(),
         _tls() if is_usual and url.startswith("https:") else Tls(),
-        _variable("ENDPOINT") if endpoint is None else "OTLPTracer's endpoint",
+        endpoint_name if endpoint is None else "OTLPTracer's endpoint",
         headers_name if headers is None and is_usual else "OTLPTracer's headers",
     )
 
@@ -101,25 +103,17 @@ def _variable(suffix: str) -> str:
     return (_FOR_TRACES if variables.text(_FOR_TRACES + suffix) else _GENERAL) + suffix
 
 
-def _url_from_environment() -> str | None:
-    name = _variable("ENDPOINT")
-    if not (value := variables.text(name)):
-        return None
-    return _with_route(
-        check_endpoint(name, value), unless="" if name.startswith(_FOR_TRACES) else f"{_ROUTE}/?$"
-    )
+def _origin(url: str) -> list[str]:
+    return url.lower().split("/")[:3]
 
 
 def _with_route(url: str, *, unless: str) -> str:
     """Add the route of traces, unless the path has this pattern."""
     parts = urlsplit(url)
+    bare = parts.path.rstrip("/")
     if not re.search(unless, parts.path):
-        return parts._replace(path=parts.path.rstrip("/") + _ROUTE).geturl()
-    return (
-        parts._replace(path=parts.path.removesuffix("/")).geturl()
-        if parts.path.endswith(_ROUTE + "/")
-        else url
-    )
+        return parts._replace(path=bare + _ROUTE).geturl()
+    return parts._replace(path=bare).geturl() if bare.endswith(_ROUTE) else url
 
 
 def _check_protocol() -> None:

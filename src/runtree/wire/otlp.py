@@ -58,12 +58,13 @@ class Encoder:
     def encode(self, run: RunFields) -> bytes:
         state = run._state
         parent_id, remote = run.parent_run_id, state.trace.remote
+        trace_id, span_id = (
+            bytes.fromhex(state.trace.id.replace("-", "")),
+            bytes.fromhex(span_id_of(state.id)),
+        )
+        start_ns, end_ns = state.start_us * 1000, (state.end_us or state.start_us) * 1000
         parts = [
-            _ids_and_times(
-                *(_TRACE_ID, bytes.fromhex(state.trace.id.replace("-", ""))),
-                *(_SPAN_ID, bytes.fromhex(span_id_of(state.id))),
-                *(_START, state.start_us * 1000, _END, (state.end_us or state.start_us) * 1000),
-            ),
+            _ids_and_times(_TRACE_ID, trace_id, _SPAN_ID, span_id, _START, start_ns, _END, end_ns),
             _shared_fields(run.name, state.run_type, state.status, state.parent is None),
             _RUN_ID,
             state.id.encode(),

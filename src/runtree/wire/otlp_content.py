@@ -14,6 +14,7 @@ from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_fields import Value, attributes, text_head
 from runtree.wire.otlp_messages import (
     Object,
+    Written,
     read_message,
     read_tool,
     text_message,
@@ -139,7 +140,7 @@ def _write_request(inputs: Object, parts: list[bytes]) -> bool:
     return True
 
 
-def _reply(result: Json, kind: str) -> list[Object] | None:
+def _reply(result: Json, kind: str) -> list[Written] | None:
     if kind == "llm":
         return [text_message("assistant", result)] if type(result) is str else None
     return write_messages([result])
@@ -156,27 +157,33 @@ def _token_counts(usage: Usage) -> dict[str, Value | None]:
 
 def _model_call(run: RunFields, metadata: Object) -> dict[str, Value | None]:
     state = run._state
-    provider, model = _identifier(metadata.get("ls_provider")), run.model
-    asked = _identifier(metadata.get("ls_model_name")) if model else None
-    described: dict[str, Value | None] = {
-        names.PROVIDER: provider and names.PROVIDERS.get(provider, provider),
-        names.REQUEST_MODEL: asked or model,
-        names.RESPONSE_MODEL: model if asked and asked != model else None,
-    }
-    for given in (metadata, metadata.get("parameters")):
-        if isinstance(given, dict):
-            for name in names.PARAMETERS.keys() & given:
-                key, kind = names.PARAMETERS[name]
-                if (number := _number(given[name], kind)) is not None:
-                    described[key] = number
+    described = _request_settings(metadata) if metadata else {}
+    if (model := run.model) and described.setdefault(names.REQUEST_MODEL, model) != model:
+        described[names.RESPONSE_MODEL] = model
     if state.first_chunk_us is not None:
         described[names.STREAM] = True
         described[names.FIRST_CHUNK_SECONDS] = (state.first_chunk_us - state.start_us) / 1e6
     reply = run._view_of(state.outputs) or {}
-    if reason := _identifier(reply.get("finish_reason") or metadata.get("finish_reason")):
+    if type(reason := reply.get("finish_reason") or metadata.get("finish_reason")) is str:
         described[names.FINISH_REASONS] = [reason]
-    if state.run_type == "chat_model":
-        described[names.RESPONSE_ID] = _identifier(reply.get("id"))
+    if "id" in reply:
+        described[names.RESPONSE_ID] = _identifier(reply["id"])
+    return described
+
+
+def _request_settings(metadata: Object) -> dict[str, Value | None]:
+    described: dict[str, Value | None] = {}
+    if type(provider := metadata.get("ls_provider")) is str:
+        described[names.PROVIDER] = names.PROVIDERS.get(provider, provider)
+    if type(model := metadata.get("ls_model_name")) is str:
+        described[names.REQUEST_MODEL] = model
+    for given in (metadata, metadata.get("parameters")):
+        if not isinstance(given, dict):
+            continue
+        for name in names.PARAMETERS.keys() & given:
+            key, kind = names.PARAMETERS[name]
+            if (number := _number(given[name], kind)) is not None:
+                described[key] = number
     return described
 
 

@@ -5,25 +5,38 @@ That shape allows further keys, so a message's own (`name`, `id`, `usage`) stay 
 
 from typing import Any
 
+from msgspec import Struct
+
 from runtree.model.fields import DICT_TYPES, Json
 from runtree.model.messages import ROLES, to_message
 
 type Object = dict[str, Any]
+type Written = Object | _TextMessage
 
 _TEXT, _CALL, _RESPONSE = "text", "tool_call", "tool_call_response"
 _OTHER = "runtree.part"  # holds a part that has no type, or one that would be misread
 _OWN_TYPES = (_TEXT, _CALL, _RESPONSE, _OTHER)
 
 
-def text_message(role: str, text: str) -> Object:
-    return {"role": role, "parts": [{"type": _TEXT, "content": text}]}
+# Most messages are plain text, and these take half the time of dicts to make and to encode.
+class _Text(Struct, tag=_TEXT, gc=False):
+    content: str
 
 
-def write_messages(messages: Json) -> list[Object] | None:
+class _TextMessage(Struct, gc=False):
+    role: str
+    parts: tuple[_Text]
+
+
+def text_message(role: str, text: str) -> Written:
+    return _TextMessage(role, (_Text(text),))
+
+
+def write_messages(messages: Json) -> list[Written] | None:
     """None where this is not a list of messages."""
     if type(messages) is not list:
         return None
-    written = []
+    written: list[Written] = []
     for message in messages:
         if type(message) not in DICT_TYPES or type(role := message.get("role")) is not str:
             return None
@@ -78,7 +91,7 @@ def _write_message(message: Object) -> Object:
         answered = {"id": written.pop("tool_call_id")} if "tool_call_id" in written else {}
         parts.append({"type": _RESPONSE, **answered, "response": text})
     elif text:
-        parts.append({"type": _TEXT, "content": text})
+        parts.append(_Text(text))
     for call in _take_list(written, "tool_calls"):
         parts.append({**call, "type": _CALL} if type(call) in DICT_TYPES else _write_part(call))
     written["parts"] = parts
