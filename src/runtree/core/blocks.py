@@ -170,7 +170,7 @@ class tracing(_Entered):
         """The frame that entering the block here would make current."""
         outer = context.locate()
         scope = outer.scope
-        if self._options.handlers:
+        if self._options.handlers or self._options.rules:
             activate()
         if self._options != Options() or self._enabled is not None:
             scope = Scope(

@@ -19,7 +19,7 @@ _environment = _configured = Options()
 _temporary: dict[int, CallbackHandler] = {}
 _lock = threading.RLock()
 
-# Each runs once, when the first handler is attached. Until then no other library is touched.
+# Each runs once, with the first handler or redact function. Until then no other library is touched.
 on_activation: list[Callable[[], None]] = [pools.carry_context]
 
 
@@ -104,7 +104,7 @@ def check_redact(redact: object) -> tuple[bool | None, tuple[Rule, ...]]:
 
 def _publish() -> None:
     options = _environment.then(_configured).then(Options(tuple(_temporary.values())))
-    if options.handlers:
+    if options.handlers or options.rules:  # a child process may have handlers, and need the rules
         activate()
     process.options, process.is_idle = options, not options.handlers
     if process.is_idle:

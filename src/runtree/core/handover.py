@@ -30,6 +30,7 @@ repeated_in_children: dict[str, Callable[[], object]] = {}
 _pickled_rules: weakref.WeakKeyDictionary[UserRule, bytes | None] = weakref.WeakKeyDictionary()
 _latest: tuple[Options, Settings] | None = None
 _adopted_version: bytes | None = None
+_inherited: tuple[CallbackHandler, ...] = ()  # the exporters that came from the parent
 
 
 class Parcel(NamedTuple):
@@ -77,14 +78,16 @@ class Settings(NamedTuple):
     calls: tuple[Callable[[], object], ...]
 
     def adopt(self) -> None:
-        """Replace the child's own exporters: importing `__main__` again may have made their twins."""
-        global _adopted_version
+        """An exporter replaces the child's own of its class: importing `__main__` again makes twins."""
+        global _adopted_version, _inherited
         if self.version == _adopted_version:
             return
         _adopted_version = self.version
         own = configuration.configured().handlers
         options = self.options.unpack(stand_ins=own)
-        others = tuple(handler for handler in own if not handler._runtree_exports)
+        arrived, outdated = set(map(type, options.handlers)), set(map(id, _inherited))
+        others = tuple(each for each in own if type(each) not in arrived and id(each) not in outdated)
+        _inherited = options.handlers
         changes = {name: value for name, value in options._asdict().items() if value is not None}
         if options.masking is None:
             del changes["rules"]
@@ -182,6 +185,7 @@ def _unpack_rule(parcel: Parcel) -> UserRule:
 
 @after_fork
 def _inherit() -> None:
-    global _adopted_version
+    global _adopted_version, _inherited
+    _inherited = tuple(each for each in configuration.configured().handlers if each._runtree_exports)
     if _latest is not None and _latest[0] is configuration.configured():
         _adopted_version = _latest[1].version

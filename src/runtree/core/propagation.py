@@ -33,7 +33,10 @@ def child_env(*, metadata: Sequence[str] | None = None) -> dict[str, str]:
     """This process's environment, and what makes a subprocess's runs children of the current run."""
     fields = headers(metadata=metadata)
     variables = {name.upper(): fields[name] for name in _OPENTELEMETRY_VARIABLES if name in fields}
-    options = process.options.then(context.locate().scope.options)
+    scope = context.locate().scope
+    options = process.options.then(scope.options)
+    if not scope.enabled:
+        fields["disabled"] = "true"
     if options.project:
         variables["RUNTREE_PROJECT"] = options.project
     if options.rules and options.masking:
@@ -48,6 +51,7 @@ def join_parent_process() -> None:
     fields = dict(parse_qsl(text))
     if (caller := trace_headers.read(fields, trust=True)) and caller.parent:
         TOP.remote, TOP.metadata = caller.parent._replace(same_program=True), caller.metadata
+    TOP.scope.enabled = "disabled" not in fields
     if "redact" in fields:
         configuration.change(masking=True, rules=(UNREACHED,))
 

@@ -4,6 +4,7 @@ It works below the clients, in `http.client` and `httpcore`, where each hop of a
 request of its own. A client never sees these headers, and so cannot copy them to another host.
 """
 
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -101,18 +102,14 @@ def _patch_http_client(module: Any) -> None:
     connection.putrequest, connection.putheader, connection.endheaders = putrequest, putheader, endheaders
 
 
-@contextmanager
-def _headers_added(request: Any) -> Iterator[None]:
-    own = request.headers
+def _with_headers(request: Any) -> Any:
     with _contained():
-        url = request.url
+        url, own = request.url, request.headers
         port = url.port or _DEFAULT_PORTS.get(_lower(url.scheme))
-        added = _headers_for(_lower(url.host), port, {_lower(name) for name, _ in own})
-        request.headers = [*own, *((name.encode(), value.encode()) for name, value in added.items())]
-    try:
-        yield
-    finally:
-        request.headers = own
+        if added := _headers_for(_lower(url.host), port, {_lower(name) for name, _ in own}):
+            request = copy.copy(request)
+            request.headers = [*own, *((name.encode(), value.encode()) for name, value in added.items())]
+    return request
 
 
 def _patch_httpcore(module: Any) -> None:
@@ -120,13 +117,11 @@ def _patch_httpcore(module: Any) -> None:
 
     @functools.wraps(send)
     def handle_request(self: Any, request: Any) -> Any:
-        with _headers_added(request):
-            return send(self, request)
+        return send(self, _with_headers(request))
 
     @functools.wraps(asend)
     async def handle_async_request(self: Any, request: Any) -> Any:
-        with _headers_added(request):
-            return await asend(self, request)
+        return await asend(self, _with_headers(request))
 
     module.ConnectionPool.handle_request = handle_request
     module.AsyncConnectionPool.handle_async_request = handle_async_request
