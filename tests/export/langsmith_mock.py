@@ -16,7 +16,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from time import monotonic
-from uuid import UUID
+from urllib.parse import parse_qs
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 from werkzeug.http import parse_options_header
 from werkzeug.sansio import multipart
@@ -176,6 +177,10 @@ class MockLangSmith:
                 request.operations = [("patch", json.loads(body) | {"id": path.removeprefix("/runs/")})]
             case "POST", "/feedback":
                 request.operations = [("feedback", json.loads(body))]
+            case "GET", "/sessions":
+                [name] = parse_qs(request.path.partition("?")[2])["name"]
+                exists = any(run.get("session_name") == name for run in self.runs.values())
+                return 200, [{"id": project_id(name), "name": name}] * exists
             case _:
                 raise Refusal(404, "Not found")
         return self._store(request.operations), {}
@@ -184,6 +189,8 @@ class MockLangSmith:
         for kind, fields in operations:
             if kind == "feedback":
                 check_feedback(fields)
+                if fields["run_id"] not in self.runs:
+                    raise Refusal(404, "Run not found")
                 continue
             check_run(kind, fields)
             known = self.runs.get(fields["id"], fields)
@@ -205,6 +212,10 @@ class MockLangSmith:
                     ("patch", key[1]), {}
                 )
         return status
+
+
+def project_id(name):
+    return str(uuid5(NAMESPACE_URL, name))
 
 
 def check_run(kind, run):

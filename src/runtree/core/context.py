@@ -1,6 +1,6 @@
 """Where the program is: the current frame, the scope that it carries, and the process's settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -66,6 +66,8 @@ class Frame:
     reserved_id: list[str] | None = None
     # The parent of the runs directly below, where that is no run of this process.
     remote: RemoteParent | None = None
+    # What exporters keep for the runs directly below. It is replaced, never changed.
+    notes: Mapping[object, Any] = {}
     # Its code has finished, but its context could not be put back: skip to `outer`.
     lapsed = False
     # How likely it is to be current although its code is suspended: see `leave`.
@@ -85,6 +87,7 @@ class Block(Frame):
         self.call_metadata = outer.call_metadata
         self.reserved_id = outer.reserved_id
         self.remote = outer.remote
+        self.notes = outer.notes
         self._span = outer.span
 
     def reparent(self, remote: RemoteParent | None) -> None:
@@ -97,7 +100,7 @@ class Block(Frame):
 
 
 class Process:
-    __slots__ = ("enclose", "epoch", "foreign_parent", "is_idle", "locator", "options")
+    __slots__ = ("enclose", "epoch", "foreign_parent", "hand_off", "is_idle", "locator", "options")
 
     def __init__(self) -> None:
         self.options = Options()
@@ -110,6 +113,8 @@ class Process:
         self.enclose: Callable[[Frame], Frame] | None = None
         # Finds the run of LangSmith's SDK that a root starts inside.
         self.foreign_parent: Callable[[Span], RemoteParent | None] | None = None
+        # Notes on a frame that goes to another thread what that SDK's context, which stays behind, says.
+        self.hand_off: Callable[[Frame], Frame] | None = None
 
 
 process = Process()
@@ -135,6 +140,11 @@ def locate() -> Frame:
     """The frame that a run started here belongs under."""
     frame = innermost_frame()
     return frame if process.enclose is None or frame.span is not None else process.enclose(frame)
+
+
+def locate_for_thread() -> Frame:
+    frame = locate()
+    return frame if process.hand_off is None else process.hand_off(frame)
 
 
 def innermost_frame() -> Frame:

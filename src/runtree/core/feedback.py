@@ -41,6 +41,7 @@ def feedback(
         redactor, now_us = audience.redactor, ids.now_us()
         texts = redactor.view(snapshot([value, comment, None if correction is None else dict(correction)]))
         value, comment, corrected = texts
+        project = project and redactor.name(project)
         given = Feedback(
             ids.new_id(now_us), run_id, redactor.name(key), now_us, score, value, comment, corrected, project
         )

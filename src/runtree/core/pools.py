@@ -21,7 +21,7 @@ def bind[F: Callable[..., Any]](function: F) -> F:
     """Tie `function` to the current run, for a thread or a callback that would not inherit it."""
     if not callable(function):
         raise TypeError(f"bind needs a function, not {shown(function)}; pass it without calling it")
-    frame = context.locate()
+    frame = context.locate_for_thread()
 
     def bound(*args: Any, **kwargs: Any) -> Any:
         return call_under(frame, function, *args, **kwargs)
@@ -59,7 +59,7 @@ def call_under(frame: Frame, function: Callable[..., Any], /, *args: Any, **kwar
 
 
 def _carried(function: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.partial(call_under, context.locate(), function)
+    return functools.partial(call_under, context.locate_for_thread(), function)
 
 
 def _patch_executor(module: Any) -> None:

@@ -1,6 +1,5 @@
 """The life of one run. Decorators, blocks, chain steps and integrations all go through `Span`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from runtree.core import loops, mailbox
@@ -46,7 +45,6 @@ class Span(Frame):
     result: Any = NO_RESULT  # the program's own value, while listeners hear of the end
     model: str | None = None
     tool_call_id: str | None = None
-    notes: Mapping[object, Any] = {}  # what exporters keep for its children; replaced, never changed
     sent_order: str | None = None  # its dotted order in LangSmith, where runs of LangSmith's SDK alter that
     _joiner: Joiner | None = None
     _sinks: tuple[ChunkSink, ...] = ()

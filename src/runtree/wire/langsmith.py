@@ -62,12 +62,17 @@ def run_id_of(dotted_order: str) -> str:
     return dotted_order[-_ID_LENGTH:]
 
 
+def start_of(dotted_order: str) -> str:
+    """The last run's time, as text that sorts."""
+    return dotted_order[-_SEGMENT_LENGTH:-_ID_LENGTH]
+
+
 def order_under(parent_order: str | None, own_order: str) -> str:
     """The last run of `own_order` as a root, or as a child, which LangSmith never lets start first."""
     own = own_order[-_SEGMENT_LENGTH:]
     if parent_order is None:
         return own
-    time = max(own[:-_ID_LENGTH], parent_order[-_SEGMENT_LENGTH:-_ID_LENGTH])
+    time = max(start_of(own), start_of(parent_order))
     return f"{parent_order}.{time}{run_id_of(own)}"
 
 
@@ -99,7 +104,7 @@ class RunEncoder:
             order,
             run.name,
             "llm" if state.run_type == "chat_model" else state.run_type,
-            self.project,
+            state.redactor.name(self.project),
             ids.to_iso(state.start_us),
             list(map(state.redactor.tag, dict.fromkeys(self.tags + state.tags))),
         )

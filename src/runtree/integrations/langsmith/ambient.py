@@ -4,11 +4,12 @@ That variable may have been set for the SDK alone. So this tracer sends only whe
 and only what the SDK's client would let through.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from runtree.core import context
 from runtree.core.audience import Audience
+from runtree.core.context import Block, Frame
 from runtree.core.span import Span
 from runtree.export.exporter import Route
 from runtree.export.langsmith import Account
@@ -34,6 +35,10 @@ _OPEN = _Choice()
 class AmbientTracer(LangSmithTracer):
     _is_on: bool | None = None  # unknown until the first run
 
+    def __init__(self) -> None:
+        super().__init__()
+        context.process.hand_off = _hand_off
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), ()
 
@@ -41,13 +46,13 @@ class AmbientTracer(LangSmithTracer):
         """The key may yet come from a .env file, or from a client."""
 
     def _route_for(self, span: Span) -> Route | None:
-        if not self._is_on and not self._switch_on():
+        if not self._is_active():
             return None
         if sdk.run_trees is None:
             return self._place(span, self._destination) if _has_key(self._destination) else None
         told = sdk.context()
-        choice = self._choose(told, span.parent, nesting.clients_sending(span))
-        span.notes = {**span.notes, self: choice}
+        choice = _choose(told, span.outer, nesting.clients_sending(span))
+        span.notes = {**span.notes, _Choice: choice}
         if nesting.is_sent_by_sdk(span, None) or choice.enabled not in (None, True):
             return None
         destination = self._destination_for(choice, told)
@@ -55,21 +60,14 @@ class AmbientTracer(LangSmithTracer):
         return place and _labelled(place, told)
 
     def _runtree_feedback(self, feedback: Feedback, audience: Audience) -> bool:
-        if not self._is_on and not self._switch_on():
+        if not self._is_active():
             return False
         if sdk.run_trees is None:
             destination = self._destination if _has_key(self._destination) else None
         else:
             told = sdk.context()
-            destination = self._destination_for(self._choose(told, context.locate().span, []), told)
+            destination = self._destination_for(_choose(told, context.locate()), told)
         return destination is not None and self._queue_feedback(feedback, audience, destination)
-
-    def _choose(self, told: sdk.Context, parent: Span | None, senders: list[sdk.Client]) -> _Choice:
-        inherited: _Choice = _OPEN if parent is None else parent.notes.get(self, _OPEN)
-        enclosing = sdk.current_run()
-        named = *senders, enclosing and enclosing.ls_client, told.client, *inherited.clients
-        clients = tuple(dict.fromkeys(filter(None, named)))
-        return _Choice(inherited.enabled if told.enabled is None else told.enabled, clients)
 
     def _destination_for(self, choice: _Choice, told: sdk.Context) -> Destination | None:
         clients = list(choice.clients or filter(None, [sdk.default_client()]))
@@ -83,7 +81,7 @@ class AmbientTracer(LangSmithTracer):
         destination = self._destination_of(clients) if clients else self._destination
         return destination if _has_key(destination) else None
 
-    def _switch_on(self) -> bool:
+    def _is_active(self) -> bool:
         """Read the variables again at the first run, as the SDK does: a .env file may have been loaded."""
         if self._is_on is None:
             try:
@@ -94,7 +92,23 @@ class AmbientTracer(LangSmithTracer):
             except ValueError as error:
                 warn_once(f"no run is sent to LangSmith: {error}")
                 self._is_on = False
-        return self._is_on
+        return self._is_on and not sdk.is_unreadable
+
+
+def _choose(told: sdk.Context, outer: Frame, senders: Sequence[sdk.Client] = ()) -> _Choice:
+    inherited: _Choice = outer.notes.get(_Choice, _OPEN)
+    enclosing = sdk.current_run()
+    named = *senders, enclosing and enclosing.ls_client, told.client, *inherited.clients
+    clients = tuple(dict.fromkeys(filter(None, named)))
+    return _Choice(inherited.enabled if told.enabled is None else told.enabled, clients)
+
+
+def _hand_off(frame: Frame) -> Frame:
+    if sdk.run_trees is None or (choice := _choose(sdk.context(), frame)) == _OPEN:
+        return frame
+    block = Block(frame, frame.scope)
+    block.notes = {**frame.notes, _Choice: choice}
+    return block
 
 
 def _has_key(destination: Destination) -> bool:
@@ -116,8 +130,7 @@ def _labelled(place: Place, told: sdk.Context) -> Place:
         return place
     metadata = {key: value for key, value in (told.metadata or {}).items() if not _is_of_one_run(key)}
     tags = tuple(tag for tag in snapshot(told.tags or []).data if type(tag) is str)
-    encoder = replace(place.encoder, metadata=place.encoder.metadata | snapshot(metadata), tags=tags)
-    return Place(place.destination, encoder, is_sampled=True)
+    return place.labelled(tags, snapshot(metadata))
 
 
 def _is_of_one_run(key: object) -> bool:

@@ -11,7 +11,8 @@ from runtree.model.fields import Json
 from runtree.model.options import shown
 from runtree.wire.langsmith import Hider
 
-HOSTED_ENDPOINT = "https://api.smith.langchain.com"
+_HOSTED_DOMAIN = ".smith.langchain.com"
+HOSTED_ENDPOINT = f"https://api{_HOSTED_DOMAIN}"
 DEFAULT_PROJECT = "default"
 
 
@@ -46,7 +47,7 @@ def read_account(endpoint: object = None, api_key: object = None) -> Account:
 
 def lacks_key(account: Account) -> bool:
     """A server of one's own may need none."""
-    return not (account.api_key or account.headers) and account.address.endswith(".smith.langchain.com")
+    return not (account.api_key or account.headers) and account.address.endswith(_HOSTED_DOMAIN)
 
 
 def other_destination() -> str | None:

@@ -46,13 +46,13 @@ def is_sent_by_sdk(span: Span, address: str | None) -> bool:
     """Whether the SDK sends this same call to that address, or with None, to any."""
     twins, enclosing = _twins_of(span), sdk.current_run()
     for twin in twins:
-        if sdk.goes_to_one_project(twin):
-            workspace = sdk.account_of(twin.client).workspace
-            span.notes = {**span.notes, workspace: places.as_parent(twin, twin.client)}
+        workspace = sdk.account_of(sdk.client_of(twin)).workspace
+        if parent := places.as_parent(twin, workspace):
+            span.notes = {**span.notes, workspace: parent}
             span.sent_order = twin.dotted_order
     if isinstance(span, ModelCall) and enclosing and _wraps_a_model_sdk(enclosing):
         twins.append(enclosing)
-    return any(address in (None, sdk.account_of(twin.client).address) for twin in twins)
+    return any(address in (None, sdk.account_of(sdk.client_of(twin)).address) for twin in twins)
 
 
 def _twins_of(span: Span) -> list[sdk.RunTree]:
@@ -78,7 +78,12 @@ def _better_parent(
     span: Span | None, client: sdk.Client, own_order: str | None, project: str | None
 ) -> Parent | None:
     """The run of runtree's that lies between the SDK's own parent, if it has one, and its new run."""
-    if span is None or span.epoch is not context.process.epoch or sdk.context().has_other_destination:
+    if (
+        sdk.run_trees is None
+        or span is None
+        or span.epoch is not context.process.epoch
+        or sdk.context().has_other_destination
+    ):
         return None
     parent = places.nearest(span, sdk.account_of(client).workspace)
     if parent is None:
@@ -98,7 +103,7 @@ def _offer_parents(run_helpers: Any) -> None:
     def get_parent_run(extra: Mapping[str, Any], *args: Any, **kwargs: Any) -> sdk.RunTree | None:
         found = find_parent(extra, *args, **kwargs)
         try:
-            is_open = "client" in extra and not any(map(extra.get, _SETTLES_PARENT))
+            is_open = sdk.run_trees and "client" in extra and not any(map(extra.get, _SETTLES_PARENT))
             if is_open and (span := context.locate().span) and run_helpers.utils.tracing_is_enabled() is True:
                 return _stand_in(span, found, extra) or found
         except Exception as error:
@@ -109,7 +114,7 @@ def _offer_parents(run_helpers: Any) -> None:
 
 
 def _stand_in(span: Span, found: sdk.RunTree | None, extra: Mapping[str, Any]) -> sdk.RunTree | None:
-    client = found.client if found else extra["client"] or sdk.run_trees.get_cached_client()
+    client = (found.ls_client if found else extra["client"]) or sdk.run_trees.get_cached_client()
     project = sdk.project() or extra.get("project_name")
     parent = _better_parent(span, client, found and found.dotted_order, project)
     if parent is None:

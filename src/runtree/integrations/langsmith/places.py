@@ -5,6 +5,7 @@ a tracer did not hear or send. A run whose parent is missing there would never b
 """
 
 import os
+from copy import copy, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from runtree.export.exporter import Route
 from runtree.export.langsmith import Account, LangSmithSender
 from runtree.integrations.langsmith import sdk
 from runtree.model.snapshot import Snapshot, snapshot
-from runtree.wire.langsmith import Hider, RunEncoder, order_under, trace_id_of
+from runtree.wire.langsmith import Hider, RunEncoder, order_under, start_of, trace_id_of
 
 _SAMPLING_BUCKETS = 1_000_000
 
@@ -31,16 +32,38 @@ class Destination:
         self.account, self.workspace = account, account.workspace
         self.hiders, self.sample_rate = hiders, sample_rate
         self.metadata = _common_metadata(sample_rate, revision)
+        self._latest: tuple[object, Place] | None = None
+
+    def plain_place(self, project: str, example_id: str | None, is_sampled: bool) -> Place:
+        """For runs that keep their own dotted order. Most of them can share one."""
+        key, latest = (project, example_id, is_sampled), self._latest
+        if latest is None or latest[0] != key:
+            latest = self._latest = key, Place(self, *key)
+        return latest[1]
 
 
 class Place(Route):
-    """A run's project and dotted order in one workspace. Children share it, unless they have to differ."""
+    """A run's project in one workspace, and its dotted order where that is not its own."""
 
     announces = True
 
-    def __init__(self, destination: Destination, encoder: RunEncoder, *, is_sampled: bool) -> None:
-        self.sender, self.delivery, self.encode = destination.sender, destination.delivery, encoder.encode
-        self.destination, self.encoder, self.is_sampled = destination, encoder, is_sampled
+    def __init__(
+        self,
+        to: Destination,
+        project: str,
+        example_id: str | None,
+        is_sampled: bool,
+        order: str | None = None,
+    ) -> None:
+        self.encoder = RunEncoder(project, to.hiders, example_id, order, to.metadata)
+        self.sender, self.delivery, self.encode = to.sender, to.delivery, self.encoder.encode
+        self.is_sampled = is_sampled
+
+    def labelled(self, tags: tuple[str, ...], metadata: Snapshot) -> Place:
+        labelled = copy(self)
+        labelled.encoder = replace(self.encoder, tags=tags, metadata=self.encoder.metadata | metadata)
+        labelled.encode = labelled.encoder.encode
+        return labelled
 
 
 class Parent(NamedTuple):
@@ -61,19 +84,15 @@ def place(span: Span, destination: Destination, project: str, example_id: str | 
     """Decide where a run goes, and note it for its children. `project` is for a run that begins a trace."""
     workspace, outer, enclosing = destination.workspace, span.parent, sdk.current_run()
     above = None if outer is None else outer.notes.get(workspace)
-    if enclosing is None and type(above) is Place and above.encoder.dotted_order is None:
-        chosen = above
-        if above.destination is not destination:
-            encoder = RunEncoder(above.encoder.project, destination.hiders, metadata=destination.metadata)
-            chosen = Place(destination, encoder, is_sampled=above.is_sampled)
+    if enclosing is None and outer is None:
+        chosen = destination.plain_place(project, example_id, _is_sampled(span, None, destination))
+    elif enclosing is None and type(above) is Place and above.encoder.dotted_order is None:
+        chosen = destination.plain_place(above.encoder.project, example_id, above.is_sampled)
     else:
-        encoder = RunEncoder(project, destination.hiders, example_id, metadata=destination.metadata)
-        parent = None
-        if enclosing is not None or outer is not None:
-            parent = _move(span, encoder, workspace, enclosing)
-        rate = destination.sample_rate
-        is_sampled = parent.is_sampled if parent else rate >= 1 or keeps(_order(span, encoder), rate)
-        chosen = Place(destination, encoder, is_sampled=is_sampled)
+        parent, span.sent_order = _find_parent(span, workspace, enclosing)
+        project = parent.project if parent else project
+        is_sampled = parent.is_sampled if parent else _is_sampled(span, span.sent_order, destination)
+        chosen = Place(destination, project, example_id, is_sampled, span.sent_order)
     span.notes = {**span.notes, workspace: chosen}
     return chosen
 
@@ -83,39 +102,42 @@ def nearest(span: Span | None, workspace: object) -> Parent | None:
     while span is not None:
         found: Place | Parent | None = span.notes.get(workspace)
         if isinstance(found, Place):
-            return Parent(_order(span, found.encoder), found.encoder.project, found.is_sampled)
+            order = found.encoder.dotted_order or span.state.dotted_order()
+            return Parent(order, found.encoder.project, found.is_sampled)
         if found is not None:
             return found
         span = span.parent
     return None
 
 
-def as_parent(run: sdk.RunTree, client: sdk.Client) -> Parent:
+def as_parent(run: sdk.RunTree, workspace: object) -> Parent | None:
+    """The SDK's run, if this workspace gets it."""
+    client = sdk.client_of(run)
+    if not sdk.goes_to_one_project(run) or sdk.account_of(client).workspace != workspace:
+        return None
     return Parent(run.dotted_order, run.session_name, keeps(run.dotted_order, sdk.sample_rate_of(client)))
 
 
-def _move(span: Span, encoder: RunEncoder, workspace: object, enclosing: sdk.RunTree | None) -> Parent | None:
-    """Put the run under the innermost run that the workspace has. Without one, it is a root there."""
+def _find_parent(span: Span, workspace: object, enclosing: sdk.RunTree | None) -> tuple[Parent | None, str]:
+    """The innermost run that the workspace has, and the run's order under it. With none, it is a root."""
     parent, remote = nearest(span.parent, workspace), span.state.trace.remote
-    caller = remote.dotted_order if remote else None
-    if enclosing is not None:
-        is_known = (
-            sdk.goes_to_one_project(enclosing) and sdk.account_of(enclosing.client).workspace == workspace
-        )
-        inside = parent.dotted_order if parent else caller
-        if is_known and enclosing.dotted_order.startswith(inside or ""):
-            parent = as_parent(enclosing, enclosing.client)
-        elif caller == enclosing.dotted_order:
-            caller = None
-    encoder.dotted_order = order_under(parent.dotted_order if parent else caller, span.state.dotted_order())
-    span.sent_order = encoder.dotted_order
-    if parent is not None:
-        encoder.project = parent.project
-    return parent
+    order = parent.dotted_order if parent else remote and remote.dotted_order
+    if enclosing is not None and (order is None or _is_deeper(enclosing.dotted_order, order, span)):
+        if sdks := as_parent(enclosing, workspace):
+            parent, order = sdks, sdks.dotted_order
+        elif parent is None and order == enclosing.dotted_order:
+            order = None
+    return parent, order_under(order, span.state.dotted_order())
 
 
-def _order(span: Span, encoder: RunEncoder) -> str:
-    return encoder.dotted_order or span.state.dotted_order()
+def _is_deeper(sdks_order: str, own_order: str, span: Span) -> bool:
+    """A run of the SDK that began a trace of its own is known by its time, unless it drives a generator."""
+    is_later = start_of(sdks_order) >= start_of(own_order)
+    return sdks_order.startswith(own_order) or (is_later and not (span.parent and span.parent.yields))
+
+
+def _is_sampled(span: Span, order: str | None, destination: Destination) -> bool:
+    return destination.sample_rate >= 1 or keeps(order or span.state.dotted_order(), destination.sample_rate)
 
 
 @lru_cache(maxsize=32)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from runtree.export.langsmith import Account
-from runtree.model.faults import contain
+from runtree.model.faults import contain, warn_once
 from runtree.model.fields import Json, duplicate
 from runtree.model.snapshot import snapshot
 from runtree.wire.langsmith import Hider
@@ -15,6 +15,8 @@ type RunTree = Any
 
 run_trees: Any = None
 """The SDK's module of that name, or None while the program has not imported it."""
+
+is_unreadable = False
 
 
 class Context(NamedTuple):
@@ -28,8 +30,16 @@ class Context(NamedTuple):
 
 
 def note_import(module: Any) -> None:
-    global run_trees
+    global run_trees, is_unreadable
     run_trees = module
+    try:
+        context(), project(), current_run(), default_client()
+    except AttributeError:
+        run_trees, is_unreadable = None, True
+        warn_once(
+            "this release of langsmith is not one that runtree can read, so their runs do not nest and "
+            "LANGSMITH_TRACING sends none of runtree's; upgrade both, or attach a LangSmithTracer in code"
+        )
 
 
 def context() -> Context:
@@ -63,6 +73,11 @@ def current_run() -> RunTree | None:
 def default_client() -> Client | None:
     """None until the SDK has needed one. Making it would start a thread."""
     return run_trees._CLIENT
+
+
+def client_of(run: RunTree) -> Client:
+    """The run's own `client` would bind a parent that came from headers to the default one for good."""
+    return run.ls_client or run_trees._context._CLIENT.get() or run_trees.get_cached_client()
 
 
 def goes_to_one_project(run: RunTree) -> bool:

@@ -13,7 +13,7 @@ from runtree.integrations.langsmith.places import Destination, Place
 from runtree.model import variables
 from runtree.model.feedback import Feedback
 from runtree.model.options import check_text, shown
-from runtree.wire.langsmith import RunEncoder, encode_feedback
+from runtree.wire.langsmith import encode_feedback
 
 
 class LangSmithTracer(Exporter):
@@ -58,7 +58,7 @@ class LangSmithTracer(Exporter):
         else:
             account = configuration.read_account(endpoint, api_key)
             self._destination = Destination(account, settings.hiders, settings.sample_rate, settings.revision)
-        self._route = Place(self._destination, RunEncoder(configuration.DEFAULT_PROJECT), is_sampled=True)
+        self._route = Place(self._destination, configuration.DEFAULT_PROJECT, None, is_sampled=True)
 
     def _check_account(self, account: Account) -> None:
         if configuration.lacks_key(account):
@@ -110,7 +110,8 @@ class LangSmithTracer(Exporter):
 
     def _queue_feedback(self, feedback: Feedback, audience: Audience, destination: Destination) -> bool:
         if not self._gives_way(audience, destination):
-            destination.delivery.batcher.add_item(encode_feedback(feedback, self._project(audience.project)))
+            project = audience.redactor.name(self._project(audience.project))
+            destination.delivery.batcher.add_item(encode_feedback(feedback, project))
         return True
 
 
