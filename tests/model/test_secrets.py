@@ -2,6 +2,8 @@ import base64
 import itertools
 import json
 import random
+import subprocess
+from urllib.parse import urlparse, urlsplit
 
 import pytest
 
@@ -19,6 +21,9 @@ PREFIXES = [
     "github_pat_",
     "xoxb-",
     "AIza",
+    "GOCSPX-",
+    "ya29.",
+    "ya29.c.",
 ]
 KEYS = [
     *(prefix + KEY_BODY for prefix in PREFIXES),
@@ -62,6 +67,43 @@ def test_a_key_that_is_glued_to_other_text(before):
         ('{{"private_key": "{}"}}', "long " * 5000),
         ('"{{\\"token\\": \\"{}\\"}}"', PASSWORD),
         ("Authorization: {}", "Basic " + KEY_BODY),
+        *(
+            ("Authorization: {}\nHost: a", f"{scheme} {PASSWORD}")
+            for scheme in ("ApiKey", "Api-Key", "Key", "Bot")
+        ),
+        ("curl -H 'proxy-authorization: {}' -v", "Custom letmein"),
+        ('curl -H "Authorization: {}" -H "Host: a"', "Basic YW5uOmE="),
+        ("Authorization: {}\nHost: a", 'Digest username="ann", response="a b", nc=1'),
+        ("Authorization: {}", "AWS4-HMAC-SHA256 Credential=a/b, SignedHeaders=host;date, Signature=c"),
+        ("password => '{}'", "letmein"),
+        ("[password] => {}", "letmein"),
+        ('password := "{}"', "letmein"),
+        ("password     =     {}", "letmein"),
+        ("password={}", "Summer(time)"),
+        ("(password={})", f"summer({KEY_BODY})"),
+        ("password={}", "k_X[9fj2"),
+        ("Forgot password: {}", PASSWORD),
+        ("Server=a;Uid=sa;Pwd={};", "letmein"),
+        ("db_pass={}", "123"),
+        ("OPENAI_API_KEY_PROD={}", "letmein"),
+        ("GITHUB_TOKEN_TEAM_A={}", "letmein"),
+        ("API_KEY_2={}", "letmein"),
+        ("secret_key_base: {}", "letmein"),
+        ("apiKeyProd = '{}'", "letmein"),
+        ("password2={}", "letmein"),
+        ("API key: {}", PASSWORD),
+        ('os.environ["API_KEY"] = "{}"', "letmein"),
+        ("api_key: str = '{}'", "letmein"),
+        ("api_key: str | None = '{}'", "letmein"),
+        ('api_key: SecretStr = SecretStr("{}")', "letmein"),
+        ('{{"name": "Authorization", "value": "{}"}}', "letmein"),
+        ("- name: DB_PASSWORD\n  value: {}", "letmein"),
+        ("mysql --password {} --host a", "letmein"),
+        ("cli --api-key '{}' run", "two words"),
+        ("cli --api-key={}", "letmein"),
+        ("https://{}@github.com/a/b.git", PASSWORD),
+        ("https://{}:x-oauth-basic@github.com", KEY_BODY),
+        ("https://deploy2024:{}@example.com", "@a"),
         ("sent Bearer {} twice", KEY_BODY),
         ("Cookie: {}\nHost: a", "a=1; session=2"),
     ],
@@ -75,6 +117,14 @@ def test_a_secret_is_known_by_its_place(template, secret):
     "text",
     [
         "the password policy",
+        "Prior authorization: required for MRI",
+        "Forgot password: click here",
+        "PWD=/home/ann TOKEN_LIMIT=5 API_KEY_FILE=a.txt first_pass=done pass: 12",
+        "usage: cli --token TOKEN --max-tokens 5 --password --no-auth run; give --api-key to sign in",
+        "ssh://git@example.com/a and https://ann@example.com",
+        "token = tokens[0]; secret = secrets.token_hex(16); password = read(userName)",
+        'api_key: str = os.environ["API_KEY"]; os.environ["API_KEY"] = found',
+        '{"type": "token", "value": "Hello"}; put(token, value=3)',
         "max_tokens=5, token_count: 12, eos_token='</s>', next_page_token=abc123",
         "0194f7a2-7c3e-7b11-8000-123456789abc",
         "task-management-framework-overview",
@@ -107,7 +157,31 @@ def test_an_encoded_image_is_left_alone(encode):
 
 @pytest.mark.parametrize(
     "unit",
-    ["password=*", "password=a(", "token:None", "sk-", "eyJ-", "://a:", "cookie:", "token=\\", "xsk-proj-"],
+    [
+        *(
+            "password=*",
+            "password=a(",
+            "token:None",
+            "sk-",
+            "eyJ-",
+            "://a:",
+            "cookie:",
+            "token=\\",
+            "xsk-proj-",
+        ),
+        *(
+            "--token ",
+            "--a",
+            "-",
+            " ",
+            "A_KEY_",
+            'authorization:a b="',
+            "pwd=/",
+            "://a1",
+            "ya29.",
+            "key:str=",
+        ),
+    ],
 )
 def test_repetitive_text_neither_stalls_the_scan_nor_hides_a_key(unit):
     assert KEY not in mask_text(f"{unit * 20_000} @\n{KEY}")
@@ -124,6 +198,12 @@ def test_repetitive_text_neither_stalls_the_scan_nor_hides_a_key(unit):
         "Authorization",
         "db_password",
         "token",
+        "pwd",
+        "db_pass",
+        "API key",
+        "OPENAI_API_KEY_PROD",
+        "SECRET_KEY_BASE",
+        "api_key_acme",
     ],
 )
 def test_a_secret_name_masks_any_value(name):
@@ -133,4 +213,52 @@ def test_a_secret_name_masks_any_value(name):
 def test_harmless_names_and_empty_values_are_left_alone():
     value = {"max_tokens": 5, "token_count": 7, "token": 42, "key": "a", "monkey": "b", "author": "c"}
     value |= {"password_policy": "long", "eos_token": "</s>", "api_key": None, "secret": "", "auth": True}
+    value |= {"PWD": "/home/ann", "pass": 3, "forward_pass": "a", "API_KEY_ID": "a", "TOKEN_LIMIT": 5}
+    assert recorded(value) == value
+
+
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda secret: [["password", secret]],
+        lambda secret: [["token", secret], ["accept", "*/*"]],
+        lambda secret: {"name": "Authorization", "value": secret},
+        lambda secret: [{"Value": secret, "Key": "DB_PASSWORD"}],
+        lambda secret: ["mysql", "--password", secret, "--host", "a"],
+        lambda secret: ["--api-key", secret],
+        lambda secret: {"password": {"type": "string", "default": secret}},
+        lambda secret: {"password": {"anyOf": [{"type": "string", "const": secret}]}},
+    ],
+    ids=itertools.count(),
+)
+def test_a_secret_is_known_by_its_neighbour(holding):
+    assert recorded(holding("letmein")) == holding(REDACTED)
+
+
+def test_a_name_in_bytes_masks_its_value():
+    assert recorded({b"authorization": PASSWORD}) == {"authorization": REDACTED}
+    assert recorded([(b"cookie", b"a=1"), (b"host", b"a")]) == [
+        ["cookie", REDACTED],
+        ["<bytes: 4 bytes>", "<bytes: 1 bytes>"],
+    ]
+
+
+@pytest.mark.parametrize("parse", [urlparse, urlsplit])
+def test_a_parsed_url_is_masked_as_its_text_is(parse):
+    url = "postgres://ann:{0}@db/app?sig={0}"
+    assert recorded(parse(url.format(PASSWORD))) == url.format(REDACTED)
+
+
+def test_a_failed_command_keeps_its_password():
+    error = subprocess.CalledProcessError(1, ["mysql", "--password", "letmein", "app"])
+    assert recorded(str(error)) == str(error).replace("letmein", REDACTED)
+    assert "letmein" not in str(recorded(error))
+
+
+def test_what_only_describes_a_secret_is_left_alone():
+    properties = {
+        "password": {"type": "string", "description": "Theirs", "minLength": 8},
+        "token": {"anyOf": [{"type": "string"}, {"type": "null"}], "default": None},
+    }
+    value = [["api_key", "model"], {"properties": properties, "required": ["password", "token"]}]
     assert recorded(value) == value

@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from types import MemberDescriptorType
 from typing import Any
+lazy from urllib.parse import urlunparse, urlunsplit
 
 from runtree.model import limits
 from runtree.model.providers import langchain
@@ -66,6 +67,8 @@ def _resolve(cls: type) -> Converter:
         return placeholder
     if "enum.Enum" in names:
         return lambda member: attributes_of(member)["_value_"]
+    if "urllib.parse.ParseResult" in names or "urllib.parse.SplitResult" in names:
+        return _url
     if "builtins.tuple" in names and type(members.get("_fields")) is tuple:
         return lambda row: dict(zip(members["_fields"], tuple.__iter__(row), strict=True))
     for name in names:  # first, since pydantic's base class may precede LangChain's
@@ -174,6 +177,12 @@ def _chain_map(chain: object) -> object:
     for layer in reversed(layers):
         merged |= layer
     return merged
+
+
+def _url(parsed: tuple[Any, ...]) -> str:
+    """As text, since its password and signature are found by their places in the whole."""
+    parts = [part if type(part) is str else "" for part in tuple.__iter__(parsed)]
+    return urlunparse(parts) if len(parts) == 6 else urlunsplit(parts)
 
 
 def _exception(error: BaseException) -> dict[str, object]:

@@ -1,92 +1,98 @@
-"""Finds values that text gives away by name: `password=...`, `"api_key": "..."`, signed URLs."""
+"""Finds values that text gives away by name: `password=...`, `"api_key": "..."`, `--token ...`."""
 
 import re
-import string
 from collections.abc import Iterator
+from functools import cache
+from itertools import groupby
 
-from runtree.model.secret_names import NAME_ENDINGS, is_secret_name
+from runtree.model.secret_names import (
+    NAME_ENDINGS,
+    QUALIFIERS,
+    is_secret_flag,
+    is_secret_name,
+)
+from runtree.model.secret_places import LABEL_KEYS
+from runtree.model.value_ranges import Range, compiled, value_range
 
-type Range = tuple[int, int]
-
-# In prose these precede a colon too often to give away the next word.
-_EVERYDAY_NAMES = frozenset({"token", "secret", "secrets", "auth", "credential", "credentials", "cookies"})
 _QUERY_NAMES = frozenset({"key", "sig", "signature", "x-amz-signature", "x-goog-signature"})
 
-_FOLDED = bytes.maketrans(b"=" + string.ascii_uppercase.encode(), b":" + string.ascii_lowercase.encode())
-# Searched in reversed text, where the rare separator comes first and the engine can skip to it.
-_REVERSED_NAME = re.compile(
-    rb":[ \t\"'\\]{0,4}+((?:%b)[\w-]{0,64})"
-    % "|".join(name[::-1] for name in (*NAME_ENDINGS, *_QUERY_NAMES)).encode()
-)
-_QUOTED_VALUE = re.compile(r"""[ \t]{0,4}b?(\\{0,7}["'])((?:(?!\1)(?:\\[^\0]|[^\0\n]))++)""")
-_BARE_VALUE = re.compile(
-    r"[ \t]{0,4}((?i:(?:bearer|basic|token|digest) +)?[!#-%(-+\--:<>-\[\]-~][!#-%(-+\--:<-\[\]-~]*)"
-)
-_COOKIES = re.compile(r"[ \t]{0,4}([^\s\0\"'=]{1,256}=[^\0\r\n\"'\\]*)")
-# Ruled out before a value is read: reading on to its end for each of many names is quadratic.
-_NO_VALUE = re.compile(
-    r"""[ \t]{0,4}(?:
-        (?:None|null|[Tt]rue|[Ff]alse|str|string|bytes|SecretStr|await|lambda|The|%s|\.\.\.|\*++|`)
-        (?=[\s\0,;)}\]"'`\\]|[.:](?!\S)|\Z)
-        | [A-Za-z_][A-Za-z_.]{0,64}+[(\[]  # a call or a subscript
-        | [\[{(<] | \$[{(] | \$[A-Z_]{1,64}+(?!\w) | f["']  # a structure, a placeholder or a template
-        | ["'](?:[ ][+%][ ] | ,[ ] | \)+:?(?![^\s\0]))  # the end of the string that the name is in
-    )""",
-    re.VERBOSE,
-)
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z_.]{0,63}")
-_NEXT_WORD = re.compile(r" [A-Za-z]")
+# Words are spelt backwards here, as the text that they are sought in is.
+_ENDINGS = [name[::-1] for name in (*NAME_ENDINGS, "sig", "signature")]
+_ENDING = "|".join(_ENDINGS)
+_STEM = "(?i:{})".format("key|token|secret|password|pass|pwd"[::-1])
+_NAME = r"([\w-]++)(?:[\s,\"'\\\]]++((?i:value)))?"
+_LABEL = rf"(?:{'|'.join(LABEL_KEYS)})[\\\"']*[:=] ?[\\\"']*\Z"
+_WORD_BEFORE = r"(?<![A-Za-z])[A-Za-z]++ \Z"
+_FLAG = r"""(--[A-Za-z][\w-]{1,63}+)(?: {1,64}+(?!-)|\\{0,7}["'], ?(?=\\{0,7}["'](?!--)))"""
 
 
 def find_named_values(text: str, data: bytes) -> Iterator[Range]:
     """`data` is `text` at one byte a character."""
     size, covered = len(data), 0
-    for match in reversed(list(_REVERSED_NAME.finditer(data.translate(_FOLDED)[::-1]))):
-        name_start, value_start = size - match.end(1), size - match.start()
-        if value_start <= covered:
-            continue
-        name = text[name_start : size - match.start(1)]
-        in_query = text.endswith(("?", "&", ";"), 0, name_start) and text[value_start - 1] == "="
-        if (is_secret_name(name) or (in_query and name.lower() in _QUERY_NAMES)) and (
-            value := _value_range(text, value_start, name.lower())
+    for match in reversed(list(_reversed_name().finditer(data.replace(b"=", b":")[::-1]))):
+        value_start = size - match.start()
+        if value_start <= covered or not (
+            named := compiled(_NAME).match(text, size - match.end(), value_start)
         ):
+            continue
+        separator = text[value_start - 1]
+        if not _names_secret(text, named, separator):
+            continue
+        if text.startswith(("=>", ":="), value_start - 1):
+            value_start += 1
+        is_quoted = text.startswith(("'", '"'), named.end())
+        if value := value_range(text, value_start, named[1].lower(), separator, is_quoted=is_quoted):
             covered = value[1]
             yield value
 
 
-def _value_range(text: str, start: int, name: str) -> Range | None:
-    if _NO_VALUE.match(text, start):
-        return None
-    if quoted := _QUOTED_VALUE.match(text, start):
-        return quoted.span(2)
-    if name.endswith("cookie"):
-        cookies = _COOKIES.match(text, start)
-        return cookies.span(1) if cookies else None
-    bare = _BARE_VALUE.match(text, start)
-    if not bare:
-        return None
-    value = bare[1].rstrip(").]}") or bare[1]
-    end = bare.start(1) + len(value)
-    is_count = name.endswith("token") and value.isdigit() and len(value) < 12
-    if is_count or _is_variable(name, value, text[start - 2]):
-        return None
-    if text[start - 1] == ":" and _is_prose(name, value, goes_on=bool(_NEXT_WORD.match(text, end))):
-        return None
-    return bare.start(1), end
+def find_flag_values(text: str, start: int) -> Iterator[Range]:
+    """Values on a command line, or in the `repr` of its list of arguments."""
+    covered = 0
+    for flag in compiled(_FLAG).finditer(text, start):
+        if flag.end() > covered and is_secret_flag(flag[1]):
+            name = flag[1][2:].lower().replace("-", "_")
+            value = value_range(text, flag.end(), name, " ", is_quoted=False)
+            if value and text[slice(*value)] != name.upper():  # as in a usage line
+                covered = value[1]
+                yield value
 
 
-def _is_variable(name: str, value: str, after_name: str) -> bool:
-    """Source code that passes a secret on, as in `api_key=self.api_key` or `{"token": found}`."""
-    if not _VARIABLE.fullmatch(value):
+def _names_secret(text: str, named: re.Match[str], separator: str) -> bool:
+    name, start = named[1], named.start()
+    if named[2] and not compiled(_LABEL).search(text, max(0, start - 24), start):
         return False
-    if after_name in "\"'" or value.startswith(("self.", "cls.")) or value == name.lstrip("_"):
+    if is_secret_name(name):
         return True
-    if "." in value:
-        return is_secret_name(value)
-    return "pass" not in name and value.endswith(f"_{name}")  # people do choose "my_password"
+    if separator == "=" and text.endswith(("?", "&", ";"), 0, start):
+        return name.lower() in _QUERY_NAMES
+    before = name.lower() == "key" and compiled(_WORD_BEFORE).search(text, max(0, start - 16), start)
+    return bool(before and is_secret_name(before[0] + name))
 
 
-def _is_prose(name: str, value: str, *, goes_on: bool) -> bool:
-    if len(value) >= 20 or any(map(str.isdigit, value)):
-        return False
-    return name in _EVERYDAY_NAMES or (goes_on and name.endswith(("key", "token")) and value.isalpha())
+@cache
+def _reversed_name() -> re.Pattern[bytes]:
+    """Searched in reversed text, where the rare separator comes first and the engine can skip to it.
+
+    A name in capitals may go on in any way after its stem, as `API_KEY_ACME_2` does. Allowing that
+    for every name would double the time that JSON takes.
+    """
+    pattern = rf""":[ \t"'\\\]]*+(?:{_lower_case_endings()}
+        | [A-Z] (?: (?<=(?=(?i:{_ENDING})).) | [A-Z0-9]{{0,15}}+_(?:[A-Z0-9]{{1,16}}+_)??{_STEM} )
+        | [0-9][0-9vV_]{{0,3}}+ (?: {_STEM} | [A-Z]{{1,16}}+_{_STEM} )
+    )[\w-]{{0,64}}+"""
+    return re.compile(pattern.encode(), re.VERBOSE)
+
+
+def _lower_case_endings() -> str:
+    """Branches by last letter, then by the one before: the engine passes over a literal at little cost."""
+    rests = dict.fromkeys(_ENDINGS, "")
+    rests |= {word[::-1]: f"[_-]?{_STEM}" for word in QUALIFIERS if len(word) > 1}
+    rests["value"[::-1]] = (
+        rf"""(?:[_-]|[\s,"'\\]{{1,64}}+)?(?:{_ENDING})"""  # the field before may hold the name
+    )
+    branches = []
+    for last, words in groupby(sorted(rests), key=lambda word: word[0]):
+        ends = (f"{word[1]}(?i:{word[2:]}{rests[word]})" for word in words)
+        branches.append(f"{last}(?:{'|'.join(ends)})")
+    return "|".join(branches)

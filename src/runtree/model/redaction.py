@@ -8,8 +8,8 @@ from typing import Any
 
 from runtree.model.faults import contain
 from runtree.model.fields import DICT_TYPES, Json, Message, duplicate
-from runtree.model.named_values import Range
-from runtree.model.secret_names import LONGEST_NAME, is_secret_header, is_secret_name
+from runtree.model.secret_names import LONGEST_NAME, is_count, is_secret_name, is_working_folder
+from runtree.model.secret_places import is_schema, secret_indexes, secret_label
 from runtree.model.secrets import (
     REDACTED,
     any_secret,
@@ -19,8 +19,14 @@ from runtree.model.secrets import (
     mask_text,
 )
 from runtree.model.snapshot import Snapshot, unique_key, valid_text
+from runtree.model.value_ranges import Range
 
 type Rule = Callable[[str], str]
+
+# What a JSON schema says of a secret without giving one away, as `default` or `examples` might.
+_SCHEMA_WORDS = frozenset(
+    {"type", "title", "description", "format", "pattern", "minLength", "maxLength", "$ref"}
+)
 
 
 class Redactor:
@@ -56,17 +62,40 @@ class Redactor:
         if kind is str:
             return self._apply_rules(mask_text(data) if suspect else data)
         if kind is list:
-            if len(data) == 2 and type(data[0]) is type(data[1]) is str and is_secret_header(data[0]):
-                return [mask_text(data[0]), REDACTED]
-            return [self._mask(item, suspect) for item in data]
+            items = [self._mask(item, suspect) for item in data]
+            for index in secret_indexes(data):
+                items[index] = self._mask_secret(data[index - 1], data[index])
+            return items
         if kind not in DICT_TYPES:
             return data
         masked = kind()
+        label = secret_label(data) if suspect else None
         for key, item in data.items():
-            if suspect and _is_secret_field(key, item):
-                item = REDACTED
+            if suspect and len(key) <= LONGEST_NAME and is_secret_name(key):
+                item = self._mask_secret(key, item)
+            elif label and key in ("value", "Value"):
+                item = self._mask_secret(label, item)
+            elif key == "required" and _lists_properties(item, data):
+                item = [self._key(name) for name in item]
             elif not (kind is Message and key == "role"):
                 item = self._mask(item, suspect)
+            masked[unique_key(self._key(key), masked)] = item
+        return masked
+
+    def _mask_secret(self, name: str, value: Json) -> Json:
+        """What shows of a value whose name is a secret's."""
+        if _is_no_secret(name, value):
+            return self._mask(value, True)
+        if not is_schema(value):
+            return REDACTED
+        masked: dict[str, Json] = {}
+        for key, item in value.items():
+            if key in _SCHEMA_WORDS:
+                item = self._mask(item, True)
+            elif key in ("anyOf", "oneOf", "allOf") and type(item) is list:
+                item = [self._mask_secret(name, option) for option in item]
+            else:
+                item = self._mask_secret(name, item)
             masked[unique_key(self._key(key), masked)] = item
         return masked
 
@@ -107,12 +136,17 @@ DEFAULT_REDACTOR = Redactor()
 NO_REDACTOR = _Unmasked()
 
 
-def _is_secret_field(key: str, value: Json) -> bool:
-    if len(key) > LONGEST_NAME or not is_secret_name(key):
+def _is_no_secret(name: str, value: Json) -> bool:
+    if type(value) is str:
+        return not value or is_working_folder(name, value)
+    return value is None or type(value) is bool or (type(value) in (int, float) and is_count(name, value))
+
+
+def _lists_properties(names: Json, schema: dict[str, Json]) -> bool:
+    properties = schema.get("properties")
+    if type(names) is not list or type(properties) is not dict:
         return False
-    if value is None or type(value) is bool or value == "":
-        return False
-    return type(value) not in (int, float) or not key.lower().endswith("token")
+    return all(type(name) is str and name in properties for name in names)
 
 
 def _mask_across_pieces(snapshot: Snapshot) -> Json:

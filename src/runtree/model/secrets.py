@@ -7,9 +7,9 @@ byte searches find the few places where a secret could be, and patterns run only
 import re
 import string
 from collections.abc import Iterator
-from functools import cache
 
-from runtree.model.named_values import Range, find_named_values
+from runtree.model.named_values import find_flag_values, find_named_values
+from runtree.model.value_ranges import Range, compiled
 
 REDACTED = "[REDACTED]"
 
@@ -37,11 +37,12 @@ _KEY_FORMS = {
     **dict.fromkeys(("xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-"), r"[\w-]{11,}"),
     **dict.fromkeys(("AKIA", "ASIA"), r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
     "AIza": r"[\w-]{30,}",
+    "GOCSPX-": r"[\w-]{20,}",
     "eyJ": r"[\w-]{12,512}+\.[\w-]{4,}+\.[\w-]*",  # a JSON Web Token
 }
 _KEY_PREFIX = re.compile("|".join(_KEY_FORMS))
 _UNFINISHED_SECRET = re.compile(
-    rf"(?:(?<![A-Za-z0-9])((?:{_KEY_PREFIX.pattern})[\w.-]++)"
+    rf"(?:(?<![A-Za-z0-9])((?:{_KEY_PREFIX.pattern}|ya29\.)[\w.-]++)"
     r"|Bearer (?![a-z]+\Z)([\w.~+/-]++)"
     r"|://[^\s/:\[]{0,128}:(?!\d+\Z)([^\s/@]++))\Z",
     re.ASCII,
@@ -50,11 +51,18 @@ _UNMISTAKABLE_PREFIX = re.compile(r"sk-(?=(?:proj|ant)-)")
 _ESCAPE = re.compile(r"(?:\\[nrt]|%[0-9A-Fa-f]{2})\Z")
 _GLUED_KEY = re.compile(r"sk-(?:proj|ant)-[\w-]{0,64}?(?=[A-Za-z]{0,19}\d)[A-Za-z0-9]{20}", re.ASCII)
 _BEARER_TOKEN = re.compile(r"[\w.~+/-]+(?<!\.)=*", re.ASCII)
+_DASHES = re.compile(rb"--[A-Za-z]")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
     r"(?:[^\0-]++|-(?!----END))*+(?:-----END [A-Z ]*-----)?"
 )
-_URL_PASSWORD = re.compile(r"://[^\s/:\[\0]{0,128}:(?!\d*/|\d+\?\w+=)([^\s/\0\"]+|[^\s@\0\"]{1,256})@")
+# A password, or a token in the user's place: a name that is long, or has a digit and is not short.
+_URL_SECRET = re.compile(
+    r"://(?:((?=[\w.~%+=-]{16}|[A-Za-z_-]{0,15}\d)[\w.~%+=-]{8,}+)(?::(?:x-oauth-basic)?)?@(?![^\s/@\0]*+@)"
+    r"|[^\s/:\[\0]{0,128}:(?!\d*/|\d+\?\w+=)([^\s/\0\"]+|[^\s@\0\"]{1,256})@)"
+)
+_GOOGLE_PREFIXES = ("ya29.", "ya29.c.")  # a full stop ends a word, so these stand before the long one
+_LEADS = ("Bearer ", "bearer ", *_GOOGLE_PREFIXES)
 
 _WORD_CHARACTERS = string.ascii_letters + string.digits + "_-+/"
 _WORDS_AS_W = bytes(ord("w" if chr(code) in _WORD_CHARACTERS else " ") for code in range(256))
@@ -74,9 +82,11 @@ def find_secrets(text: str) -> list[Range]:
     if b":" in data or b"=" in data:
         found += find_named_values(text, data)
         if b"@" in data:
-            found += (match.span(1) for match in _URL_PASSWORD.finditer(text))
-    if b"-" in data and b"PRIVATE KEY" in data:
-        found += (match.span() for match in _PRIVATE_KEY.finditer(text))
+            found += (match.span(match.lastindex or 0) for match in _URL_SECRET.finditer(text))
+    if b"-" in data and (dashes := _DASHES.search(data)):
+        found += find_flag_values(text, dashes.start())
+        if b"PRIVATE KEY" in data:
+            found += (match.span() for match in _PRIVATE_KEY.finditer(text))
     return found
 
 
@@ -131,10 +141,14 @@ def _keys(text: str, data: bytes) -> Iterator[Range]:
     end = 0
     while (start := shape.find(_SHORTEST_KEY, end)) >= 0:
         end = shape.find(b" ", start)
-        if text.endswith(("Bearer ", "bearer "), 0, start) and (token := _BEARER_TOKEN.match(text, start)):
-            if not (token[0].isalpha() and token[0].islower()):
+        if text.endswith(_LEADS, 0, start) and (token := _BEARER_TOKEN.match(text, start)):
+            if text.endswith(_GOOGLE_PREFIXES, 0, start):
+                yield text.rindex("ya29.", 0, start), token.end()
+            elif not (token[0].isalpha() and token[0].islower()):
                 yield token.span()
             end = max(end, token.end())
+        if end - start <= LONGEST_KEY and not _KEY_PREFIX.search(text, start, end):
+            continue
         # Short prefixes turn up by chance inside an encoded image, so they count only at its start.
         prefixes = _UNMISTAKABLE_PREFIX if end - start > LONGEST_KEY else _KEY_PREFIX
         position = start
@@ -151,11 +165,5 @@ def _key_at(text: str, start: int, prefix: str) -> Range | None:
     # Inside a word, as in "task-proj-...", a prefix counts only before something that looks random.
     if inside_word and not _GLUED_KEY.match(text, start):
         return None
-    match = _key_form(prefix).match(text, start)
+    match = compiled(prefix + _KEY_FORMS[prefix]).match(text, start)
     return match.span() if match else None
-
-
-@cache
-def _key_form(prefix: str) -> re.Pattern[str]:
-    """Compiled when first needed: all of them would add to every program's start."""
-    return re.compile(prefix + _KEY_FORMS[prefix], re.ASCII)

@@ -11,7 +11,8 @@ from runtree.model.converters import converter_for
 from runtree.model.faults import contain
 from runtree.model.fields import Fields, Json, Keyed, Message
 from runtree.model.reading import Items, Pairs, placeholder
-from runtree.model.secret_names import LONGEST_NAME, is_secret_header, is_secret_name
+from runtree.model.secret_names import LONGEST_NAME, is_secret_label, is_secret_name
+from runtree.model.secret_places import secret_indexes, secret_label
 from runtree.model.secrets import find_secrets, without_unfinished_word
 
 _SHORT_TEXT = 64  # not worth replacing with a mark, up to this many bytes of them:
@@ -191,12 +192,17 @@ class _Copier:
                 cuts = self.cuts
         if len(copy) < count:
             copy[unique_key("<cut>", copy)] = self._mark(count - len(copy))
+        if ("value" in copy or "Value" in copy) and secret_label(copy):
+            self.suspect = True
         return copy
 
     def _list(self, items: Iterable[Any], count: int) -> Json:
         cuts = cuts_before = self.cuts
         copy = []
-        for item in self._admit(items, count):
+        admitted = self._admit(items, count)
+        if len(admitted) == 2 and type(admitted[0]) is bytes:
+            admitted[0] = _readable_name(admitted[0])
+        for item in admitted:
             copy.append(self.copy(item))
             if self.cuts != cuts:
                 if not self._goes_on(count, is_first_cut=cuts == cuts_before):
@@ -204,7 +210,7 @@ class _Copier:
                 cuts = self.cuts
         if len(copy) < count:
             copy.append(self._mark(count - len(copy)))
-        if len(copy) == 2 and type(copy[0]) is str and is_secret_header(copy[0]):
+        if copy and type(copy[0]) is str and secret_indexes(copy):
             self.suspect = True
         return copy
 
@@ -241,7 +247,7 @@ class _Copier:
         return True
 
     def _key(self, key: object, taken: dict[str, Json]) -> str:
-        data = self.copy(key)
+        data = self.copy(_readable_name(key) if type(key) is bytes else key)
         text = data if type(data) is str else self._text(str(data))
         if len(text) <= LONGEST_NAME:
             if is_secret_name(text):
@@ -251,6 +257,12 @@ class _Copier:
                     _plain_keys.clear()
                 _plain_keys.add(text)
         return unique_key(text, taken)
+
+
+def _readable_name(name: bytes) -> bytes | str:
+    """Bytes show only their size, but a secret's name has to be read for its value to be masked."""
+    text = name[: LONGEST_NAME + 1].decode("latin-1")
+    return text if is_secret_label(text) else name
 
 
 def unique_key(key: str, taken: dict[str, Json]) -> str:
