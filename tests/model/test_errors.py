@@ -55,6 +55,12 @@ class Worded(Exception):
         ValueError("a", 1, {"b": None}),
         KeyError("a"),
         FileNotFoundError(2, "No such file", "a.txt"),
+        OSError(18, "Across devices", "a", None, "b"),
+        OSError(5, "Broken"),
+        OSError("plain"),
+        ImportError("no module", name="a"),
+        SyntaxError("bad", ("a.py", 1, 1, "x")),
+        AttributeError("no such", name="a"),
         RuntimeError(Worded()),
         Worded(),
     ],
@@ -79,6 +85,25 @@ def test_describing_an_error_calls_nothing_on_the_programs_objects():
     recorded = failed(fail, error).error
     assert recorded.message.endswith("Result>'")
     assert "Rows: cause" in recorded.traceback
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(OSError, ImportError, SyntaxError, AttributeError, NameError, StopIteration),
+        lambda value: OSError(5, value),
+        lambda value: OSError(value, "a"),
+        lambda value: OSError(5, None, value),
+        lambda value: FileNotFoundError(2, "a", "b", None, value),
+    ],
+    ids=range(10),
+)
+def test_a_built_in_error_does_not_format_the_programs_objects(make):
+    class Rows:
+        def __repr__(self):
+            pytest.fail("shown")
+
+    assert "Rows>" in failed(fail, make(Rows())).error.message
 
 
 def test_an_error_whose_str_raises_is_still_recorded():

@@ -53,7 +53,9 @@ def _message(error: BaseException) -> str:
     """An exception's own `__str__` is its message. The built-in one would `repr` the program's objects."""
     try:
         method: object = type(error).__str__
-        if method is not BaseException.__str__ and method is not KeyError.__str__:
+        if isinstance(error, OSError) and method is OSError.__str__ and _has_os_fields(error):
+            return _os_message(error)
+        if not _shows_arguments(error, method):
             return str(error)
         arguments = error.args
         if len(arguments) == 1 and issubclass(type(arguments[0]), BaseException):
@@ -61,6 +63,27 @@ def _message(error: BaseException) -> str:
         return str((KeyError if method is KeyError.__str__ else Exception)(*snapshot(arguments).data))
     except Exception:
         return placeholder(error)
+
+
+def _shows_arguments(error: BaseException, method: object) -> bool:
+    """Whether `method` is a built-in one that would format whatever the exception was given."""
+    if method is ImportError.__str__ or method is SyntaxError.__str__:
+        return type(getattr(error, "msg", None)) is not str
+    return any(
+        method is kind.__str__ for kind in (BaseException, KeyError, OSError, AttributeError, NameError)
+    )
+
+
+def _has_os_fields(error: OSError) -> bool:
+    return error.filename is not None or (error.errno is not None and error.strerror is not None)
+
+
+def _os_message(error: OSError) -> str:
+    number, text, *files = snapshot([error.errno, error.strerror, error.filename, error.filename2]).data
+    windows_number = getattr(error, "winerror", None)
+    code = f"WinError {windows_number}" if type(windows_number) is int else f"Errno {number}"
+    named = " -> ".join(repr(file) for file in files if file is not None)
+    return f"[{code}] {text}: {named}" if named else f"[{code}] {text}"
 
 
 def _traceback_lines(error: BaseException, seen: set[int]) -> list[str]:
