@@ -180,7 +180,7 @@ def test_variadic_arguments(collector):
     [
         (["user"], {"query": "q", "rest": [1], "limit": 5, "tenant": "t"}),
         (["rest", "limit"], {"query": "q", "user": "ann", "tenant": "t"}),
-        (["tenant"], {"query": "q", "user": "ann", "rest": [1], "limit": 5}),
+        (["tenant"], {"query": "q", "user": "ann", "rest": "<left out: 1 unnamed>", "limit": 5}),
         (["options"], {"query": "q", "user": "ann", "rest": [1], "limit": 5}),
     ],
 )
@@ -299,6 +299,21 @@ async def test_an_async_callable_object_starts_its_run_when_awaited(hooks):
     assert hooks.calls == []
     assert await pending == "p"
     assert hooks.calls == [("start", "Model"), ("ok", "Model")]
+
+
+@each_kind
+async def test_what_did_not_bind_in_a_class_still_does_not(function, any_mode):
+    thing = type("Thing", (), {"__call__": staticmethod(function)})()
+
+    class App:
+        model = trace(thing)
+        twice = trace(model)
+        method = trace(Service().method)
+        builtin = trace(abs)
+
+    assert await outcome(App().model(1)) == await outcome(App().twice(1)) == await outcome(function(1))
+    assert App().method(1) == App().builtin(-1) == 1
+    assert inspect.signature(App().model) == inspect.signature(thing)
 
 
 def test_builtins_and_bound_methods(collector):

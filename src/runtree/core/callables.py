@@ -3,8 +3,20 @@
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
+
+
+class Unbound(functools.partial[Any]):
+    """Calls a function, but does not become a method in a class. `inspect` sees through a partial."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Unbound:
+        return self
+
+
+def binds(function: object) -> bool:
+    """Whether, as an attribute of a class, it would be given the instance."""
+    return hasattr(type(function), "__get__") and not isinstance(function, MethodType | Unbound)
 
 
 def name_of(function: object) -> str:

@@ -8,9 +8,17 @@ from types import MethodType
 from typing import Any, overload
 
 from runtree.core import context
-from runtree.core.arguments import Binder
+from runtree.core.arguments import Binder, check_hidden
 from runtree.core.audience import audience_of
-from runtree.core.callables import flagged, kind_of, name_of, only_makes_coroutine, without_partials
+from runtree.core.callables import (
+    Unbound,
+    binds,
+    flagged,
+    kind_of,
+    name_of,
+    only_makes_coroutine,
+    without_partials,
+)
 from runtree.core.calls import await_in, call_in
 from runtree.core.following import call_and_follow
 from runtree.core.generators import adrive, drive
@@ -20,7 +28,7 @@ from runtree.model.options import check_metadata, check_run_type, check_text, ch
 from runtree.model.snapshot import Snapshot, snapshot
 from runtree.model.state import Payload, RunType
 
-__all__ = ["Traced", "is_traced", "kind_of", "name_of", "trace", "untraced"]
+__all__ = ["Traced", "hidden_by", "is_traced", "kind_of", "name_of", "trace", "untraced"]
 
 _TRACED = "_runtree_traced"
 _CACHE_METHODS = ("cache_clear", "cache_info")  # of `functools.cache`, which `update_wrapper` leaves behind
@@ -78,7 +86,12 @@ def trace(
             raise TypeError(f"trace({target!r}) is not allowed; write trace(name={target!r})")
         if isinstance(target, type) or not callable(target):
             raise TypeError(f"trace cannot wrap {shown(target)}; put it directly on a function or method")
-        return Traced(target, *options).wrapper()
+        wrapper = Traced(target, *options).wrapper()
+        if binds(target):
+            return wrapper
+        unbound = functools.update_wrapper(Unbound(wrapper), wrapper)
+        unbound.__wrapped__ = target
+        return unbound
 
     return decorate if function is None else decorate(function)
 
@@ -86,6 +99,13 @@ def trace(
 def is_traced(function: object) -> bool:
     function = without_partials(function)
     return hasattr(function, _TRACED) or hasattr(type(function).__call__, _TRACED)
+
+
+def hidden_by(function: object) -> tuple[str, ...]:
+    """What a `@trace` on the function hides, even under a partial or other decorators."""
+    function = without_partials(function)
+    traced = getattr(function, _TRACED, None) or getattr(type(function).__call__, _TRACED, None)
+    return traced.hide + hidden_by(traced.function) if isinstance(traced, Traced) else ()
 
 
 def untraced(function: Any) -> tuple[Callable[..., Any], Traced | None]:
@@ -115,7 +135,8 @@ class Traced:
         self.tags = tags
         self.metadata = metadata
         self.hide = hide
-        self.binder = Binder(function, hide)
+        check_hidden(function, hide)
+        self.binder = Binder(function, hide + hidden_by(function))
 
     def wrapper(self, *, follows: bool = False) -> Callable[..., Any]:
         """With `follows`, a coroutine or generator that a plain function returns continues its run."""
