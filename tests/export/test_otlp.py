@@ -2,6 +2,7 @@ import pickle
 import ssl
 import subprocess
 
+import openai
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -11,6 +12,7 @@ from runtree.export.http import Reply
 from runtree.export.otlp import OTLPSender
 from runtree.wire import otlp
 from tests.export.otlp_mock import MockCollector
+from tests.mock_apis import Answer, MockApis
 from tests.support import run_program, run_python, write_program
 
 APP = """
@@ -55,6 +57,32 @@ def test_a_tree_arrives_with_its_ids(backend, collector):
     read = {run["id"]: run["parent_run_id"] for sent in backend.requests for run in otlp.decode(sent.body)}
     assert read == {run.id: run.parent_run_id for _, run in collector.traced_runs[0].walk()}
     assert backend.requests[0].headers["api-key"] == "k"
+
+
+def test_a_streamed_call_of_the_real_sdk_is_a_genai_span(backend, request):
+    runtree.instrument()
+    request.addfinalizer(runtree.uninstrument)
+    with (
+        MockApis(Answer(cached_tokens=8)) as server,
+        openai.OpenAI(base_url=f"{server.url}/v1", api_key="none") as client,
+        runtree.tracing(handlers=[runtree.OTLPTracer(backend.url)]),
+    ):
+        asked = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
+        list(client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True}))
+    assert runtree.flush()
+    expected = {
+        "provider.name": "openai",
+        "request.model": "gpt-4o-mini",
+        "request.max_tokens": 9,
+        "request.stream": True,
+        "response.finish_reasons": ["stop"],
+        "usage.input_tokens": 10,
+        "usage.cache_read.input_tokens": 8,
+        "usage.output_tokens": 5,
+    }
+    (span,) = backend.spans
+    assert {key: span.attributes[f"gen_ai.{key}"] for key in expected} == expected
+    assert '"parts":[{"type":"text","content":"Hello there"}]' in span.attributes["gen_ai.output.messages"]
 
 
 def test_a_partial_success_is_counted_and_not_retried(backend, caplog):

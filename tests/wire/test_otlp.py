@@ -103,6 +103,8 @@ def decoded(item):
 
 def assert_survives(run):
     read, fields = decoded(item_of(run)), run.to_dict()
+    if run.model is None and read["model"] and read["model"] == run.metadata.get("ls_model_name"):
+        fields["model"] = read["model"]
     assert {key: read[key] for key in CARRIED} == {key: fields[key] for key in CARRIED}
     assert (read["span_id"], read["parent_span_id"]) == (run.span_id, run.parent_span_id)
 

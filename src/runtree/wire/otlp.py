@@ -130,7 +130,8 @@ def shrink(item: bytes, most_bytes: int) -> bytes:
 def decode(request: bytes) -> list[dict[str, Any]]:
     """The runs in a request of runtree's own, with the keys of `Run.to_dict()` that a span carries.
 
-    `events` holds the custom ones alone. Raises protobuf's `DecodeError` for what is no request.
+    `events` holds the custom ones alone, messages come back in runtree's shape, and `model` may be
+    the one that the metadata names. Raises protobuf's `DecodeError` for what is no request.
     """
     return [
         _read_span(span, _read_attributes(group.resource.attributes))

@@ -7,6 +7,7 @@ from msgspec.json import decode as decode_json
 from msgspec.json import encode as encode_json
 
 from runtree.model.fields import Json
+from runtree.model.messages import to_message
 from runtree.model.run import RunFields
 from runtree.model.state import MODEL_TYPES
 from runtree.model.usage import Usage
@@ -14,11 +15,11 @@ from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_fields import Value, attributes, text_head
 from runtree.wire.otlp_messages import (
     Object,
-    Written,
     read_message,
     read_tool,
     text_message,
     write_messages,
+    write_reply,
     write_tools,
 )
 
@@ -140,10 +141,10 @@ def _write_request(inputs: Object, parts: list[bytes]) -> bool:
     return True
 
 
-def _reply(result: Json, kind: str) -> list[Written] | None:
+def _reply(result: Json, kind: str) -> list[Object] | None:
     if kind == "llm":
-        return [text_message("assistant", result)] if type(result) is str else None
-    return write_messages([result])
+        return write_reply(to_message(result)) if type(result) is str else None
+    return write_reply(result)
 
 
 def _token_counts(usage: Usage) -> dict[str, Value | None]:
@@ -175,7 +176,7 @@ def _request_settings(metadata: Object) -> dict[str, Value | None]:
     described: dict[str, Value | None] = {}
     if type(provider := metadata.get("ls_provider")) is str:
         described[names.PROVIDER] = names.PROVIDERS.get(provider, provider)
-    if type(model := metadata.get("ls_model_name")) is str:
+    if type(model := metadata.get("ls_model_name")) is str and model:
         described[names.REQUEST_MODEL] = model
     for given in (metadata, metadata.get("parameters")):
         if not isinstance(given, dict):

@@ -49,11 +49,22 @@ def write_messages(messages: Json) -> list[Written] | None:
     return written
 
 
+def write_reply(reply: Json) -> list[Object] | None:
+    """Backends discard a reply with no `finish_reason`, so an unknown one is sent empty."""
+    if type(reply) not in DICT_TYPES or "role" not in reply or (read := to_message(reply)) is None:
+        return None
+    written = _write_message(read)
+    written.setdefault("finish_reason", "")
+    return [written]
+
+
 def read_message(written: Json) -> Json:
     """What is no such message, as the mark in a list that was cut, is given back as it is."""
     if type(written) is not dict or type(written.get("parts")) is not list:
         return written
     message: Object = written | {"content": ""}
+    if message.get("finish_reason") == "":
+        del message["finish_reason"]
     for part in message.pop("parts"):
         match part:
             case {"type": "text", "content": str(text)}:

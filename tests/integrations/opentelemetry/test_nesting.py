@@ -189,6 +189,16 @@ def test_the_program_still_writes_to_its_own_span_from_inside_a_run(backend, pro
     assert backend.span("request").attributes == {"tenant": "t1"}
 
 
+def test_contexts_that_are_never_detached_do_not_pile_up(backend):
+    def leak():
+        for number in range(1200):
+            with runtree.span("job"):
+                otel_context.attach(baggage.set_baggage("job", number))
+        return otel.get_current_span().is_recording()
+
+    assert contextvars.Context().run(leak) is False
+
+
 def test_outgoing_headers_name_the_run_and_keep_state_and_baggage(backend):
     token = otel_context.attach(baggage.set_baggage("k", "v", from_caller("03", tracestate="vendor=1")))
     with runtree.span("agent") as run:

@@ -13,7 +13,8 @@ class StandIn:
 
     def __init__(self, run_span: Span, programs_span: otel.Span) -> None:
         self._run = run_span.run
-        self._programs_span = programs_span
+        # A context that is attached and never detached must not chain every earlier run to this one.
+        self._programs_span: otel.Span = getattr(programs_span, "_programs_span", programs_span)
 
     def get_span_context(self) -> otel.SpanContext:
         run, remote = self._run, self._run._state.trace.remote
