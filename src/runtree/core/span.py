@@ -279,7 +279,7 @@ class Span(Frame):
                 state.set_output(taken)
         if is_model and state.usage is None and state.outputs is not None:
             output = state.outputs.snapshot.data
-            if type(output) in DICT_TYPES and (usage := to_usage(output.get("usage"))):
+            if type(output) in DICT_TYPES and "usage" in output and (usage := to_usage(output["usage"])):
                 state.set_usage(usage)
 
     def _announce_start(self, first: int) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 
 from runtree.model import limits
 from runtree.model.converters import converter_for
-from runtree.model.faults import contain
+from runtree.model.faults import belongs_to_program, contain
 from runtree.model.fields import Fields, Json, Keyed, Message
+from runtree.model.plain import MOST_ITEMS, NotPlain, copy_plain, plain_keys
 from runtree.model.reading import Items, Pairs, placeholder
 from runtree.model.secret_names import LONGEST_NAME, is_secret_label, is_secret_name
 from runtree.model.secret_places import secret_indexes, secret_label
@@ -19,10 +20,7 @@ _SHORT_TEXT = 64  # not worth replacing with a mark, up to this many bytes of th
 _SHORT_TEXT_OVERDRAFT = 65_536
 _LONG_CONTAINER = 32
 _MOST_MERGED_TEXTS = 1024
-_ROLES = frozenset({"system", "user", "assistant"})
-
-# Keys that need no cleaning or masking. Most programs use the same few over and over.
-_plain_keys: set[str] = set()
+_MOST_QUICK_TEXT = limits.MIB  # that is worth joining, to check it all at once
 
 
 class Snapshot:
@@ -59,6 +57,24 @@ NO_FIELDS = Snapshot({}, 0, [], False)
 
 def snapshot(value: object, text_bytes: int = limits.TEXT_BYTES) -> Snapshot:
     """Copy the containers and share the strings. Never raises, and runs none of the program's code."""
+    texts: list[str] = []
+    room = [MOST_ITEMS]
+    try:
+        data = copy_plain(value, texts, room)
+        if sum(map(len, texts)) <= min(text_bytes >> 2, _MOST_QUICK_TEXT):  # it fits in any script
+            joined = "".join(texts)
+            if "\0" not in joined:
+                size = len(joined) if joined.isascii() else len(joined.encode())
+                return Snapshot(data, size + (MOST_ITEMS - room[0]) * limits.ITEM_BYTES, texts, False)
+    except NotPlain, UnicodeEncodeError, RecursionError:
+        pass
+    except Exception as error:  # the full copy meets it again, and reports it
+        if belongs_to_program(error):
+            raise
+    return full_snapshot(value, text_bytes)
+
+
+def full_snapshot(value: object, text_bytes: int) -> Snapshot:
     copier = _Copier(text_bytes)
     data = copier.copy(value)
     size = (
@@ -126,12 +142,6 @@ class _Copier:
             if math.isfinite(value):
                 return value
             return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
-        if kind is Message and len(value) == 2 and self.items_left > 4:  # most of a long conversation
-            role, text = value.get("role"), value.get("content")
-            if type(role) is type(text) is str and role in _ROLES and len(text) < self.text_left >> 2:
-                self.items_left -= 2
-                self.text_left -= len(role)
-                return Message(role=role, content=self._text(text))
         identity, path = id(value), self.path
         if identity in path:
             return "<cycle>"
@@ -183,7 +193,7 @@ class _Copier:
     def _dict(self, pairs: Iterable[tuple[Any, Any]], count: int, copy: dict[str, Json]) -> Json:
         cuts = cuts_before = self.cuts
         for key, item in self._admit(pairs, count):
-            if type(key) is not str or key not in _plain_keys or key in copy:
+            if type(key) is not str or key not in plain_keys or key in copy:
                 key = self._key(key, copy)
             copy[key] = self._text(item) if type(item) is str else self.copy(item)
             if self.cuts != cuts:
@@ -253,9 +263,9 @@ class _Copier:
             if is_secret_name(text):
                 self.suspect = True
             elif text is key and not find_secrets(text):
-                if len(_plain_keys) > 8192:
-                    _plain_keys.clear()
-                _plain_keys.add(text)
+                if len(plain_keys) > 8192:
+                    plain_keys.clear()
+                plain_keys.add(text)
         return unique_key(text, taken)
 
 

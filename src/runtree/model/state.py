@@ -130,7 +130,7 @@ class RunState:
     def set_output(self, value: Snapshot) -> None:
         reply = to_message(value.data) if self.run_type == "chat_model" else None
         if reply is not None and reply is not value.data:
-            unfinished, value = value.unfinished, snapshot(join([reply]))
+            unfinished, value = value.unfinished, snapshot(reply if len(reply) == 2 else join([reply]))
             value.unfinished = unfinished
         is_documents = self.run_type == "retriever" and type(value.data) is list
         self.outputs = Payload(value, "documents" if is_documents else "output")
