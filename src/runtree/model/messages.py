@@ -33,6 +33,8 @@ def to_message(data: Json, role: str = "assistant") -> Message | None:
         return data
     if type(data) is str:
         return Message(role=role, content=data)
+    if type(data) is dict and len(data) == 2 and type(data.get("role")) is type(data.get("content")) is str:
+        return Message(role=ROLES.get(data["role"], data["role"]), content=data["content"])
     if not isinstance(data, dict) or not _MESSAGE_KEYS.intersection(data) or "choices" in data:
         return None
     optional = {key: value for key, value in data.items() if key not in ("role", "content")}

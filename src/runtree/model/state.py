@@ -129,8 +129,10 @@ class RunState:
 
     def set_output(self, value: Snapshot) -> None:
         reply = to_message(value.data) if self.run_type == "chat_model" else None
-        if reply is not None and reply is not value.data:
-            unfinished, value = value.unfinished, snapshot(reply if len(reply) == 2 else join([reply]))
+        if reply is not None and len(reply) == 2 and value.data in (reply, reply["content"]):
+            value.data = reply  # the same text, so it needs no second snapshot
+        elif reply is not None and reply is not value.data:
+            unfinished, value = value.unfinished, snapshot(join([reply]))
             value.unfinished = unfinished
         is_documents = self.run_type == "retriever" and type(value.data) is list
         self.outputs = Payload(value, "documents" if is_documents else "output")
