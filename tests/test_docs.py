@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.export.langsmith_mock import MockLangSmith
 from tests.mock_apis import MockApis
 from tests.support import ROOT, run_program, run_python, write_program
 
@@ -27,9 +28,10 @@ def test_example(tmp_path, source, printed):
     if "\ndef test_" in source:
         run_python("-m", "pytest", write_program(tmp_path, source, "test_app.py"), cwd=tmp_path)
         return
-    with MockApis() as server:
+    with MockApis() as server, MockLangSmith() as langsmith:
         addresses = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url}
         keys = {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
+        keys |= {"LANGSMITH_ENDPOINT": langsmith.url, "LANGSMITH_API_KEY": langsmith.api_key}
         result = run_program(tmp_path, source, env=addresses | keys)
     assert (timeless(result.stdout), result.stderr) == (timeless(printed), "")
 

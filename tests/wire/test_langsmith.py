@@ -55,6 +55,17 @@ def test_a_shrunk_item_fits_and_is_the_same_run(value, repeats, characters, most
     assert (fields["dotted_order"], fields["extra"]["metadata"]) == (run.dotted_order, {wire.CUT_MARK: True})
 
 
+@given(st.integers(1, 300), st.integers(1_000, 8_000))
+def test_the_events_of_a_shrunk_item_are_still_events(count, most_bytes):
+    with runtree.tracing(handlers=[runtree.RunCollector()]), runtree.span("run") as run:
+        for number in range(count):
+            runtree.event("step", {"number": number})
+    _, fields = as_the_server_reads(wire.shrink(wire.RunEncoder("project").encode(run, "whole"), most_bytes))
+    assert [event["time"] for event in fields["events"]] == [
+        event.time for event in run.events[1 : len(fields["events"]) + 1]
+    ]
+
+
 @given(st.lists(TIMES, min_size=1, max_size=5))
 def test_an_order_is_valid_whatever_the_clocks_said(times):
     order, run_ids = None, [None]
@@ -70,4 +81,4 @@ def test_an_order_is_valid_whatever_the_clocks_said(times):
 
 @given(st.uuids(), st.floats(0, 1))
 def test_sampling_agrees_with_the_sdk(trace_id, rate):
-    assert keeps(ids.dotted_segment(0, str(trace_id)), rate) is is_sampled_by_id(trace_id, rate)
+    assert keeps(str(trace_id), rate) is is_sampled_by_id(trace_id, rate)

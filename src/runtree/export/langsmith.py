@@ -1,5 +1,6 @@
 """Posts runs and feedback to LangSmith, in the way that the server's /info asks for."""
 
+import os
 from compression import zstd
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -15,7 +16,7 @@ from runtree.wire import langsmith as wire
 # How long feedback waits for a run that LangSmith has not stored yet. Runs queue up behind it.
 FEEDBACK_PATIENCE = timedelta(seconds=15)
 
-_ZSTD_LEVEL = 1
+_ZSTD_LEVEL = 1  # faster levels skip entropy coding, and send half as many bytes again
 _NOT_FOUND, _SPLIT, _UNUSABLE, _TOO_EARLY = 404, 413, 400, 425
 _JSON = {"Content-Type": "application/json"}
 
@@ -25,7 +26,7 @@ class Account(NamedTuple):
     api_key: str = ""
     workspace_id: str = ""
     headers: tuple[tuple[str, str], ...] = ()
-    ca_file: str = ""
+    ca_path: str = ""
     compresses: bool = True
 
     @property
@@ -86,7 +87,12 @@ class LangSmithSender(Sender):
         self._project_ids: dict[str, str] = {}
 
     def connect(self) -> Http:
-        return Http(self._account.endpoint, ca_certs=self._account.ca_file or None)
+        endpoint, path = self._account.endpoint, self._account.ca_path or None
+        return (
+            Http(endpoint, ca_cert_dir=path)
+            if path and os.path.isdir(path)
+            else Http(endpoint, ca_certs=path)
+        )
 
     def send(self, http: Http, items: list[bytes]) -> Reply:
         if not self._has_info and (reply := self._follow_info(http)).status == 0:
@@ -130,15 +136,17 @@ class LangSmithSender(Sender):
 
     def _send_feedback(self, http: Http, item: bytes) -> Reply:
         fields = wire.read_item(item)[1]
-        project, reply = fields.pop("project"), None
-        if project["is_certain"] or self._needs_project:
-            reply = self._look_up(http, project["name"])
-            fields["session_id"] = self._project_ids.get(project["name"])
+        sending, reply = fields.pop("sending"), None
+        if sending["is_project_certain"] or self._needs_project:
+            reply = self._look_up(http, sending["project"])
+            fields["session_id"] = self._project_ids.get(sending["project"])
         reply = reply or self._request(http, "/feedback", msgspec.json.encode(fields), _JSON)
         if reply.status != _NOT_FOUND:
             return reply
         age = abs(datetime.now(UTC) - datetime.fromisoformat(fields["created_at"]))
         reason = f"feedback names the run {fields['run_id']}, which was not found in its project"
+        if not sending["expects_run"]:
+            return Reply(_UNUSABLE, f"{reason}; sampling may have left it out".encode())
         return Reply(_TOO_EARLY if age < FEEDBACK_PATIENCE else _UNUSABLE, reason.encode())
 
     def _look_up(self, http: Http, project: str) -> Reply | None:

@@ -4,7 +4,7 @@ An item is the multipart parts of one operation, so a request's body is its item
 boundary serves them all: a delimiter starts a line, and compact JSON has no line breaks.
 """
 
-import platform
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -31,10 +31,10 @@ _OPENING = f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="'.encode()
 _HEAD = _OPENING + b'%b%b"\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n'
 _CLOSING = f"--{_BOUNDARY}--\r\n".encode()
 _FEEDBACK = _OPENING + b"feedback."
-_RUNTIME = Raw(encode({"sdk": "runtree", "runtime": "python", "runtime_version": platform.python_version()}))
+_RUNTIME = Raw(encode({"sdk": "runtree", "runtime": "python", "runtime_version": sys.version.split()[0]}))
 _ID_LENGTH = 36
 _SEGMENT_LENGTH = len(ids.dotted_segment(0, ids.NIL_ID))
-_KEPT_PARTS = (b"", b".extra", b".project")  # a cut run still has these, in their shape
+_KEPT_PARTS = (b"", b".extra", b".sending")  # a cut run still has these, in their shape
 _SCORE_DECIMALS = 4  # LangSmith refuses more
 _SMALLEST_SHARE = 64  # bytes: a value this short is not worth a mark
 
@@ -90,14 +90,24 @@ class RunEncoder:
     def encode(self, run: RunFields, phase: str) -> bytes:
         """A post for the phases "whole" and "start", and a patch for "end" and "end_with_inputs"."""
         state, is_open = run._state, phase == "start"
-        fields = {b"": self._main_fields(run, is_open)}
-        fields |= self._values(run, with_inputs=phase != "end", is_open=is_open)
-        name = f"{'post' if is_open or phase == 'whole' else 'patch'}.{state.id}".encode()
-        return _item(name, fields)
+        fields: dict[bytes, Any] = {b"": self._main_fields(run, is_open)}
+        if phase != "end":
+            fields[b".inputs"] = run._view_of(state.inputs) or {}
+        if not is_open:
+            if state.outputs is not None:
+                fields[b".outputs"] = run._view_of(state.outputs)
+            if state.error is not None and (error := run.error):
+                fields[b".error"] = f"{error.type}({error.message!r})\n\n{error.traceback}"
+            if state.events or state.events_cut or state.first_chunk_us is not None:
+                fields[b".events"] = _events(run)
+        fields[b".extra"] = {"metadata": self._metadata(run), "runtime": _RUNTIME}
+        for hider in self.hiders:
+            _hide(fields, hider)
+        return _item((b"post." if is_open or phase == "whole" else b"patch.") + state.id.encode(), fields)
 
     def _main_fields(self, run: RunFields, is_open: bool) -> _Run:
         state = run._state
-        order = self.dotted_order or state.dotted_order()
+        order, tags = self.dotted_order or state.dotted_order(), self.tags + state.tags
         fields = _Run(
             state.id,
             trace_id_of(order),
@@ -106,7 +116,7 @@ class RunEncoder:
             "llm" if state.run_type == "chat_model" else state.run_type,
             state.redactor.name(self.project),
             ids.to_iso(state.start_us),
-            list(map(state.redactor.tag, dict.fromkeys(self.tags + state.tags))),
+            list(map(state.redactor.tag, dict.fromkeys(tags))) if tags else [],
         )
         if len(order) > _SEGMENT_LENGTH:
             fields.parent_run_id = run_id_of(order[: -_SEGMENT_LENGTH - 1])
@@ -116,21 +126,6 @@ class RunEncoder:
             fields.end_time = ids.to_iso(state.end_us)
             fields.status = state.status if state.status in ("cancelled", "interrupted") else None
         return fields
-
-    def _values(self, run: RunFields, *, with_inputs: bool, is_open: bool) -> dict[bytes, Any]:
-        state, hidden = run._state, self._hidden
-        values: dict[bytes, Any] = {}
-        if with_inputs:
-            values[b".inputs"] = hidden("inputs", run._view_of(state.inputs) or {})
-        if not is_open:
-            if state.outputs is not None:
-                values[b".outputs"] = hidden("outputs", run._view_of(state.outputs))
-            if state.error is not None and (error := run.error):
-                values[b".error"] = hidden("error", f"{error.type}({error.message!r})\n\n{error.traceback}")
-            if state.events or state.events_cut or state.first_chunk_us is not None:
-                values[b".events"] = self._events(run)
-        values[b".extra"] = {"metadata": hidden("metadata", self._metadata(run)), "runtime": _RUNTIME}
-        return values
 
     def _metadata(self, run: RunFields) -> dict[str, Json]:
         state = run._state
@@ -145,24 +140,30 @@ class RunEncoder:
             metadata = metadata | {"usage_metadata": counts}
         return metadata
 
-    def _events(self, run: RunFields) -> list[dict[str, Json]]:
-        events = []
-        for event in run.events[1:-1]:  # the start and the end are the run's own times
-            entry = {"name": event.name, "time": event.time}
-            if "data" in event:
-                data = event.data if isinstance(event.data, dict) else {"data": event.data}
-                entry["kwargs"] = self._hidden("outputs", data)
-            if "data" in event or event.name != "new_token" or run.run_type in MODEL_TYPES:
-                events.append(entry)
-        return events
 
-    def _hidden(self, field: str, value: Json) -> Json:
-        for hide in self.hiders:
-            value = hide(field, value)
-        return value
+def _events(run: RunFields) -> list[dict[str, Json]]:
+    events = []
+    for event in run.events[1:-1]:  # the start and the end are the run's own times
+        entry = {"name": event.name, "time": event.time}
+        if "data" in event:
+            entry["kwargs"] = event.data if isinstance(event.data, dict) else {"data": event.data}
+        if "data" in event or event.name != "new_token" or run.run_type in MODEL_TYPES:
+            events.append(entry)
+    return events
 
 
-def encode_feedback(feedback: Feedback, default_project: str) -> bytes:
+def _hide(fields: dict[bytes, Any], hider: Hider) -> None:
+    for key in (b".inputs", b".outputs", b".error"):
+        if key in fields:
+            fields[key] = hider(key[1:].decode(), fields[key])
+    fields[b".extra"]["metadata"] = hider("metadata", fields[b".extra"]["metadata"])
+    for event in fields.get(b".events", ()):
+        if "kwargs" in event:
+            event["kwargs"] = hider("outputs", event["kwargs"])
+
+
+def encode_feedback(feedback: Feedback, default_project: str, *, expects_run: bool) -> bytes:
+    """Its `sending` field is for the sender, and never for the server."""
     time, score = ids.to_iso(feedback.time_us), feedback.score
     fields = {
         "id": feedback.id,
@@ -176,9 +177,13 @@ def encode_feedback(feedback: Feedback, default_project: str) -> bytes:
         "modified_at": time,
         "feedback_source": {"type": "api", "metadata": {}},
     }
-    project = {"name": feedback.project or default_project, "is_certain": feedback.project is not None}
+    sending = {
+        "project": feedback.project or default_project,
+        "is_project_certain": feedback.project is not None,
+        "expects_run": expects_run,
+    }
     given = {name: value for name, value in fields.items() if value is not None}
-    return _item(f"feedback.{feedback.id}".encode(), {b"": given, b".project": project})
+    return _item(f"feedback.{feedback.id}".encode(), {b"": given, b".sending": sending})
 
 
 def is_feedback(item: bytes) -> bool:
@@ -219,6 +224,8 @@ def shrink(item: bytes, most_bytes: int) -> bytes:
         share = max(room // (len(sized) - index), _SMALLEST_SHARE)
         holder[key] = cut_down(holder[key], share)
         room -= min(size, share)
+    if events := fields.get(b".events"):  # a mark of a cut is no event
+        fields[b".events"] = [event for event in events if isinstance(event, dict) and "time" in event]
     if extra:
         extra["metadata"] |= {CUT_MARK: True} | ({"usage_metadata": usage} if usage else {})
     return _item(name, fields)

@@ -63,6 +63,7 @@ def test_the_sdks_default_client_and_a_late_import(server, tmp_path):
         ({"LANGSMITH_TRACING": "true"}, True, None),
         ({"LANGSMITH_TRACING": "", "LANGCHAIN_TRACING_V2": "true"}, True, None),
         ({"LANGSMITH_TRACING": "true", "LANGCHAIN_TRACING_V2": "false"}, False, None),
+        ({"LANGSMITH_TRACING": "true", "LANGCHAIN_TRACING_V2": '""'}, False, None),
         *[({"LANGSMITH_TRACING": value}, False, None) for value in ("", "false", "False", "0")],
         *[({"LANGSMITH_TRACING": value}, False, repr(value)) for value in ("True", "1", '"true"', "true\r")],
     ],

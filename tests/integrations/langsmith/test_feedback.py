@@ -87,6 +87,14 @@ def test_an_unknown_run_costs_a_warning_and_holds_nothing_up(server, tracer, mon
     assert (str(run_id) in warning, server.tree(), tracer.counts.dropped) == (True, ["answer"], 1)
 
 
+def test_it_does_not_wait_for_a_run_that_sampling_left_out(server, switch_on, logged):
+    switch_on(LANGSMITH_TRACING_SAMPLING_RATE="0")
+    runtree.feedback(finished_run(), "k")
+    assert not runtree.flush()
+    [warning] = logged()
+    assert (len(server.writes), "sampling may have left it out" in warning) == (1, True)
+
+
 def test_feedback_with_nowhere_to_go_is_not_dropped_in_silence(logged):
     runtree.feedback(uuid.uuid7(), "k")
     runtree.feedback(finished_run(), "k")

@@ -10,10 +10,12 @@ import openai
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
+from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers.context import tracing_v2_enabled
+from langgraph.graph import START, MessagesState, StateGraph
 from langsmith.wrappers import wrap_openai
 
 import runtree
@@ -106,6 +108,25 @@ def test_async_tasks_nest(server, both):
     asyncio.run(root())
     assert runtree.flush()
     assert server.tree() == [("root", [("middle", [("runnable", ["leaf"])])] * 2)]
+
+
+@pytest.mark.parametrize("how", ["invoke", "ainvoke", "stream_events"])
+def test_a_graph_with_a_model(server, both, how):
+    @runtree.trace
+    def think(state):
+        return {"messages": GenericFakeChatModel(messages=iter(["Hi there"]), name="model").invoke("Hi")}
+
+    builder = StateGraph(MessagesState).add_node("node", think).add_edge(START, "node")
+    graph, state = builder.compile(name="graph"), {"messages": []}
+    ways = {
+        "invoke": lambda: graph.invoke(state),
+        "ainvoke": lambda: asyncio.run(graph.ainvoke(state)),
+        "stream_events": lambda: list(runtree.stream_events(graph, state)),
+    }
+    runtree.trace(name="root")(ways[how])()
+    assert runtree.flush()
+    assert server.tree() == [("root", [("graph", [("node", [("think", ["model"])])])])]
+    assert len(server.runs) == 5
 
 
 def test_a_run_in_a_retrievers_own_code_and_one_in_a_pool(server, both):

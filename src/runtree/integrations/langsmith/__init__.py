@@ -18,7 +18,7 @@ def from_environment() -> list[CallbackHandler]:
 
 def is_switched_on() -> bool:
     """Only where the SDK is on too, so that importing runtree never starts to send a program's data."""
-    name = variables.first_set(*_SWITCHES)
+    name = next((name for name in _SWITCHES if os.environ.get(name, "").strip()), _SWITCHES[0])
     value = os.environ.get(name, "")
     if value != "true" and variables.text(name).lower() not in ("", *variables.NO):
         warn_once(

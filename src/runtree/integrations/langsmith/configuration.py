@@ -40,7 +40,7 @@ def read_account(endpoint: object = None, api_key: object = None) -> Account:
         address,
         _check_header(*_given_or_set("api_key", api_key)),
         _check_header(*_given_or_set("workspace_id", None)),
-        ca_file=variables.text(variables.first_set("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")),
+        ca_path=variables.text(variables.first_set("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")),
         compresses=not _flag("DISABLE_RUN_COMPRESSION"),
     )
 

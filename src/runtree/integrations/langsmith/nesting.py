@@ -88,7 +88,7 @@ def _better_parent(
     parent = places.nearest(span, sdk.account_of(client).workspace)
     if parent is None:
         return None
-    if not parent.is_sampled and places.keeps(parent.dotted_order, sdk.sample_rate_of(client)):
+    if not parent.is_sampled and places.keeps(trace_id_of(parent.dotted_order), sdk.sample_rate_of(client)):
         return None
     if own_order is None:
         return parent if project in (None, parent.project) else None

@@ -74,9 +74,9 @@ class Parent(NamedTuple):
     is_sampled: bool
 
 
-def keeps(dotted_order: str, rate: float) -> bool:
+def keeps(trace_id: str, rate: float) -> bool:
     """The rule of LangSmith's SDKs in every language, so that a trace that they share stays whole."""
-    bucket = xxhash.xxh3_128_intdigest(trace_id_of(dotted_order).encode()) % _SAMPLING_BUCKETS
+    bucket = xxhash.xxh3_128_intdigest(trace_id.encode()) % _SAMPLING_BUCKETS
     return bucket / _SAMPLING_BUCKETS < rate
 
 
@@ -115,7 +115,7 @@ def as_parent(run: sdk.RunTree, workspace: object) -> Parent | None:
     client = sdk.client_of(run)
     if not sdk.goes_to_one_project(run) or sdk.account_of(client).workspace != workspace:
         return None
-    return Parent(run.dotted_order, run.session_name, keeps(run.dotted_order, sdk.sample_rate_of(client)))
+    return Parent(run.dotted_order, run.session_name, keeps(str(run.trace_id), sdk.sample_rate_of(client)))
 
 
 def _find_parent(span: Span, workspace: object, enclosing: sdk.RunTree | None) -> tuple[Parent | None, str]:
@@ -137,7 +137,8 @@ def _is_deeper(sdks_order: str, own_order: str, span: Span) -> bool:
 
 
 def _is_sampled(span: Span, order: str | None, destination: Destination) -> bool:
-    return destination.sample_rate >= 1 or keeps(order or span.state.dotted_order(), destination.sample_rate)
+    rate = destination.sample_rate
+    return rate >= 1 or keeps(trace_id_of(order or span.state.dotted_order()), rate)
 
 
 @lru_cache(maxsize=32)

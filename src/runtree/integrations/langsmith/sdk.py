@@ -92,13 +92,13 @@ def is_client(value: object) -> bool:
 
 def account_of(client: Client) -> Account:
     headers = client._custom_headers | ({} if client.api_key else client._profile_auth_headers)
-    ca_file = client.session.verify
+    ca_path = client.session.verify
     return Account(
         client.api_url,
         client.api_key or "",
         client.workspace_id or "",
         tuple(headers.items()),
-        ca_file if isinstance(ca_file, str) else "",
+        ca_path if isinstance(ca_path, str) else "",
     )
 
 

@@ -10,7 +10,7 @@ from runtree.export.exporter import Exporter, Route
 from runtree.export.langsmith import Account
 from runtree.integrations.langsmith import configuration, nesting, places, sdk
 from runtree.integrations.langsmith.places import Destination, Place
-from runtree.model import variables
+from runtree.model import sampling, variables
 from runtree.model.feedback import Feedback
 from runtree.model.options import check_text, shown
 from runtree.wire.langsmith import encode_feedback
@@ -111,7 +111,10 @@ class LangSmithTracer(Exporter):
     def _queue_feedback(self, feedback: Feedback, audience: Audience, destination: Destination) -> bool:
         if not self._gives_way(audience, destination):
             project = audience.redactor.name(self._project(audience.project))
-            destination.delivery.batcher.add_item(encode_feedback(feedback, project))
+            # A root's id tells whether its trace was kept. Any other run's does not.
+            run_id, rate = feedback.run_id, destination.sample_rate
+            is_kept = places.keeps(run_id, rate) and sampling.keeps(run_id, audience.sample_rate)
+            destination.delivery.batcher.add_item(encode_feedback(feedback, project, expects_run=is_kept))
         return True
 
 
