@@ -3,10 +3,18 @@ import os
 import platform
 from functools import partial
 
-from benchmarks import browser, calls, langchain_runs, scaling, startup, tokens
+from benchmarks import browser, calls, exports, langchain_runs, scaling, sdks, startup, tokens
 from benchmarks.measure import Row, in_new_process
 
-ROWS = [*tokens.ROWS, *langchain_runs.ROWS, *calls.ROWS, *startup.ROWS, *browser.ROWS]
+ROWS = [
+    *tokens.ROWS,
+    *langchain_runs.ROWS,
+    *calls.ROWS,
+    *sdks.ROWS,
+    *startup.ROWS,
+    *exports.ROWS,
+    *browser.ROWS,
+]
 MEMORY = scaling.STALLS | browser.MEMORY
 
 
@@ -23,7 +31,8 @@ def compare(row: Row, rounds: int) -> str:
     peer = min(row.peers, key=best.get)
     ours, theirs = best["ours"] - untraced, best[peer] - untraced
     verdict = f"{row.target:g}" + ("" if theirs / ours >= row.target else ", missed")
-    return f"| {row.title} | {amount(ours)} | {peer} | {amount(theirs)} | {theirs / ours:.1f} | {verdict} |"
+    shown = "{:,.0f} B".format if row.in_bytes else amount
+    return f"| {row.title} | {shown(ours)} | {peer} | {shown(theirs)} | {theirs / ours:.1f} | {verdict} |"
 
 
 def main() -> None:

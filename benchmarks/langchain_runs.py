@@ -82,14 +82,9 @@ def untraced(program):
 def ours(program):
     import runtree
 
-    sizes = []
-
-    class Encoder(runtree.CallbackHandler):
-        def on_end(self, run):
-            sizes.append(len(run.to_json()))
-
-    runtree.configure(handlers=[Encoder()])
-    return per_run(program, delivered=sizes.__len__)
+    with sink.running() as address:
+        runtree.configure(handlers=[sink.exporter("LangSmithTracer", address)])
+        return per_run(program, None, runtree.flush, partial(sink.count, address))
 
 
 def theirs(program):

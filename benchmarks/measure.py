@@ -24,6 +24,7 @@ class Row:
     peers: dict[str, partial[float]]
     target: float
     untraced: partial[float] | None = None  # its time is taken off both sides
+    in_bytes: bool = False
 
 
 def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:

@@ -1,5 +1,6 @@
-"""A local stand-in for LangSmith, in a process of its own, that counts the runs it is sent."""
+"""A local stand-in for LangSmith and an OTLP collector, in a process of its own, that counts the runs it is sent."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -10,24 +11,30 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
 INFO = {"version": "0.16.0", "instance_flags": {"zstd_compression_enabled": True}}
-run_ids = set()
+DECOMPRESS = {None: bytes, "gzip": gzip.decompress, "zstd": zstd.decompress}
+run_ids, body_sizes = set(), []
 
 
 class Sink(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_GET(self):
-        self.answer(len(run_ids) if self.path == "/count" else INFO)
+        self.answer({"/count": len(run_ids), "/bytes": sum(body_sizes)}.get(self.path, INFO))
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        if self.headers["Content-Encoding"] == "zstd":
-            body = zstd.decompress(body)
-        run_ids.update(re.findall(rb'name="post\.([0-9a-f-]{36})"', body))
-        self.answer({})
+        body_sizes.append(len(body))
+        body = DECOMPRESS[self.headers["Content-Encoding"]](body)
+        if self.path == "/v1/traces":
+            run_ids.update(span_ids(body))
+            self.answer(None)
+        else:
+            run_ids.update(re.findall(rb'name="post\.([0-9a-f-]{36})"', body))
+            self.answer({})
 
     def answer(self, value):
-        body = json.dumps(value).encode()
+        body = b"" if value is None else json.dumps(value).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -35,6 +42,21 @@ class Sink(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def span_ids(body):
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    groups = ExportTraceServiceRequest.FromString(body).resource_spans
+    return [span.span_id for group in groups for scoped in group.scope_spans for span in scoped.spans]
+
+
+def exporter(kind, address):
+    """One of runtree's, with its default settings."""
+    import runtree
+
+    key = {"api_key": "local"} if kind == "LangSmithTracer" else {}
+    return getattr(runtree, kind)(endpoint=address, **key)
 
 
 @contextmanager
@@ -46,8 +68,8 @@ def running():
             process.terminate()
 
 
-def count(address):
-    with urlopen(f"{address}/count") as reply:
+def count(address, what="count"):
+    with urlopen(f"{address}/{what}") as reply:
         return json.load(reply)
 
 

@@ -10,8 +10,13 @@ from benchmarks.measure import REPEATS, Row
 
 OURS = """
 import runtree
-collector = runtree.RunCollector()
-runtree.configure(handlers=[collector])
+runtree.configure(handlers=[runtree.OTLPTracer(endpoint="http://127.0.0.1:9")])
+assert runtree.trace(lambda question: runtree.current_run())("why?").status == "ok"
+"""
+
+CORE = """
+import runtree
+runtree.configure(handlers=[collector := runtree.RunCollector()])
 runtree.trace(lambda question: question)("why?")
 assert collector.traced_runs[0].inputs == {"question": "why?"}
 """
@@ -39,10 +44,11 @@ def start(source):
 
 ROWS = [
     Row(
-        "importing, up to the first traced call",
-        partial(start, OURS),
+        f"importing, up to the first traced call, with {handler}",
+        partial(start, source),
         {"OpenTelemetry's SDK and exporter": partial(start, THEIRS)},
         2,
         partial(start, ""),
     )
+    for handler, source in [("a collector", CORE), ("`OTLPTracer`", OURS)]
 ]

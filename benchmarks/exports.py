@@ -1,0 +1,128 @@
+"""A traced call with fresh messages, exported to a local sink in another process, with masking on."""
+
+import gc
+import json
+import random
+import time
+from functools import partial
+
+from benchmarks import sink
+from benchmarks.measure import Row
+
+REPEATS = 3
+CALLS = {"1 KB": 2000, "100 KB": 200, "a growing history": 200}
+_random = random.Random(7)
+# Made-up words with the frequencies of a language, so that text compresses as prose does.
+WORDS = [
+    "".join(_random.choices("etaoinshrdlucmfwyp", k=2 + min(rank // 40, 5) + rank % 3))
+    for rank in range(5000)
+]
+WEIGHTS = [1 / rank for rank in range(1, len(WORDS) + 1)]
+
+
+def prose(size):
+    words = _random.choices(WORDS, WEIGHTS, k=size // 3)
+    for place in range(11, len(words), 12):
+        words[place] += _random.choice(".,.,.:?")
+    return " ".join(words)[:size]
+
+
+def conversations(work):
+    def message(size):
+        return {"role": _random.choice(["user", "assistant"]), "content": prose(size)}
+
+    if work == "a growing history":
+        history = [message(1000) for _ in range(CALLS[work])]
+        return [history[:count] for count in range(1, len(history) + 1)]
+    count, size = (2, 500) if work == "1 KB" else (20, 5000)
+    return [[message(size) for _ in range(count)] for _ in range(CALLS[work])]
+
+
+def answer(messages):
+    return {"role": "assistant", "content": "Take an umbrella."}
+
+
+def runtree_side(kind, address):
+    import runtree
+
+    runtree.configure(handlers=[sink.exporter(kind, address)])
+    return runtree.trace(answer, run_type="chat_model"), partial(runtree.flush, 60)
+
+
+def traceable_side(address):
+    import langsmith
+
+    client = langsmith.Client(api_url=address, api_key="local")
+    langsmith.configure(enabled=True)
+    return langsmith.traceable(answer, run_type="llm", client=client), client.flush
+
+
+def opentelemetry_side(address):
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    provider = TracerProvider()
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{address}/v1/traces")))
+    tracer = provider.get_tracer("bench")
+
+    def call(messages):
+        with tracer.start_as_current_span("answer") as span:
+            span.set_attribute("gen_ai.input.messages", json.dumps(messages))
+            span.set_attribute("gen_ai.output.messages", json.dumps(answer(messages)))
+
+    return call, provider.force_flush
+
+
+SIDES = {
+    "LangSmithTracer": partial(runtree_side, "LangSmithTracer"),
+    "OTLPTracer": partial(runtree_side, "OTLPTracer"),
+    "`@traceable`": traceable_side,
+    "OpenTelemetry's SDK": opentelemetry_side,
+}
+
+
+def per_call(side, work, measure):
+    samples = {"caller": [], "process": [], "wire": []}
+    with sink.running() as address:
+        call, flush = SIDES[side](address)
+        for _ in range(REPEATS + 1):
+            calls, sent = conversations(work), sink.count(address, "bytes")
+            gc.collect()
+            caller, process = time.thread_time(), time.process_time()
+            for messages in calls:
+                call(messages)
+            samples["caller"].append(time.thread_time() - caller)
+            flush()
+            samples["process"].append(time.process_time() - process)
+            samples["wire"].append(sink.count(address, "bytes") - sent)
+        assert sink.count(address) == (REPEATS + 1) * CALLS[work], sink.count(address)
+    return min(samples[measure][1:]) / CALLS[work]
+
+
+def row(ours, peer, work, measure, target):
+    where = {"caller": "the caller's thread", "process": "the whole process", "wire": "bytes on the wire"}
+    return Row(
+        f"exporting {work} with `{ours}`: {where[measure]}",
+        partial(per_call, ours, work, measure),
+        {peer: partial(per_call, peer, work, measure)},
+        target,
+        in_bytes=measure == "wire",
+    )
+
+
+ROWS = [
+    *(
+        row(ours, peer, work, measure, target)
+        for ours, peer, work, targets in [
+            ("LangSmithTracer", "`@traceable`", "1 KB", (15, 6)),
+            ("LangSmithTracer", "`@traceable`", "100 KB", (4, 1.5)),
+            ("LangSmithTracer", "`@traceable`", "a growing history", (2, 2)),
+            ("OTLPTracer", "OpenTelemetry's SDK", "1 KB", (3, 3)),
+            ("OTLPTracer", "OpenTelemetry's SDK", "100 KB", (2, 2)),
+            ("OTLPTracer", "OpenTelemetry's SDK", "a growing history", (2, 2)),
+        ]
+        for measure, target in zip(("caller", "process"), targets, strict=True)
+    ),
+    row("LangSmithTracer", "`@traceable`", "100 KB", "wire", 0.77),
+]
