@@ -39,10 +39,10 @@ def receive(call: ModelCall, response: Any, *, is_stream: bool) -> None:
 def follow_events(response: Any, events: Any) -> Any:
     """`events` is the generator behind an SDK's stream."""
     watcher = getattr(getattr(response, "close", None), "__self__", None)
-    if type(watcher) is not _Watcher or not (inspect.isgenerator(events) or inspect.isasyncgen(events)):
+    if type(watcher) is not _Watcher:
         return events
     vars(response)[PARSED_FOR] = watcher.call
-    return _follow(watcher.call, events) if inspect.isgenerator(events) else _afollow(watcher.call, events)
+    return watcher.follow(events)
 
 
 # No code of the program's runs inside these generators. So unlike `drive`, they need not make the
@@ -51,15 +51,14 @@ def follow_events(response: Any, events: Any) -> Any:
 
 def _follow(call: ModelCall, items: Generator[Any, Any, Any], tap: _Tap = None) -> Generator[Any]:
     try:
-        call.is_reading = True
-        for item in items:
-            if tap is not None:
-                tap(item)
-            if call.gates:
+        if tap is None and not call.gates:
+            yield from items
+        else:
+            for item in items:
+                if tap is not None:
+                    tap(item)
                 call.pace()
-            call.is_reading = False
-            yield item
-            call.is_reading = True
+                yield item
         call.end()
     except BaseException as error:
         call.fail(error)
@@ -70,15 +69,12 @@ def _follow(call: ModelCall, items: Generator[Any, Any, Any], tap: _Tap = None) 
 async def _afollow(call: ModelCall, items: AsyncGenerator[Any, Any], tap: _Tap = None) -> AsyncGenerator[Any]:
     may_wait = True
     try:
-        call.is_reading = True
         async for item in owned(items):
             if tap is not None:
                 tap(item)
             if call.gates:
                 await call.apace()
-            call.is_reading = False
             yield item
-            call.is_reading = True
         call.end()
     except BaseException as error:
         may_wait = not isinstance(error, GeneratorExit | KeyboardInterrupt | SystemExit)
@@ -96,6 +92,7 @@ class _Watcher:
     def __init__(self, call: ModelCall, response: Any, is_stream: bool) -> None:
         self.call = call
         self._response = response
+        self._items: weakref.ref[Any] | None = None
         self._own = {name: getattr(response, name) for name in _WATCHED_METHODS}
         self._source = EventSource(call.add_event) if is_stream else None
         self._on_drop = weakref.finalize(response, call.end, NO_RESULT, "cancelled")
@@ -104,13 +101,21 @@ class _Watcher:
         release = weakref.WeakMethod(self._release)
         call.release = lambda: None if (method := release()) is None else method()
 
+    def follow(self, items: Any, tap: _Tap = None) -> Any:
+        if not (inspect.isgenerator(items) or inspect.isasyncgen(items)):
+            return items  # somebody's stand-in; the run still ends when the response is closed
+        self._items = weakref.ref(items)
+        return (
+            _follow(self.call, items, tap) if inspect.isgenerator(items) else _afollow(self.call, items, tap)
+        )
+
     def iter_bytes(self, *args: Any, **kwargs: Any) -> Any:
         pieces = self._own["iter_bytes"](*args, **kwargs)
-        return pieces if PARSED_FOR in vars(self._response) else _follow(self.call, pieces, self._add)
+        return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
 
     def aiter_bytes(self, *args: Any, **kwargs: Any) -> Any:
         pieces = self._own["aiter_bytes"](*args, **kwargs)
-        return pieces if PARSED_FOR in vars(self._response) else _afollow(self.call, pieces, self._add)
+        return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
 
     def close(self) -> None:
         try:
@@ -128,7 +133,9 @@ class _Watcher:
 
     def _note_closed(self) -> None:
         # Closed in the course of a read or of the request, it is that which tells how the call ended.
-        if not self.call.is_reading and current.get() is not self.call:
+        items = self._items and self._items()
+        is_reading = getattr(items, "gi_running", False) or getattr(items, "ag_running", False)
+        if not is_reading and current.get() is not self.call:
             self.call.end(status="cancelled")
 
     def _add(self, piece: bytes) -> None:

@@ -25,19 +25,15 @@ class ModelCall(Span):
     billing: Billing
     reply_type: object  # tells its response from that of a request which a middleware makes meanwhile
     body: bytes | bytearray | None = None  # a reply that is not streamed
-    is_reading = False
     release: Callable[[], None] | None = None  # set while the program has yet to read the reply
-    # Events are much quicker read many at a time, so they wait here unless a handler wants each token.
-    _held: list[Json] | None = None
+    # Events are much quicker read many at a time, so they are held unless a handler wants each token.
+    held: list[Json]
+    most_held = 0
 
     def add_event(self, event: Json) -> None:
-        held = self._held
-        if held is None:
-            self._read_events([event])
-        else:
-            held.append(event)
-            if len(held) >= _MOST_HELD:
-                self._read_events(held)
+        self.held.append(event)
+        if len(self.held) > self.most_held:
+            self.read_held()
 
     @property
     def awaits_hooks(self) -> bool:
@@ -53,8 +49,8 @@ class ModelCall(Span):
         if (release := self.release) is not None:
             self.release = None
             release()
-        if self._held:
-            self._read_events(self._held)
+        if self.held:
+            self.read_held()
         reader = self.reader
         if self.body:
             self._read_body(self.body.decode(errors="replace"), is_whole=status == "ok")
@@ -64,8 +60,8 @@ class ModelCall(Span):
             status = "ok"
         super().end(NO_RESULT, status, error)
 
-    def _read_events(self, events: list[Json]) -> None:
-        self._held = [] if self.has_chunks and not self._sinks else None
+    def read_held(self) -> None:
+        events, self.held = self.held, []
         read, texts = self.reader.read_event, []
         for event in events:
             try:
@@ -79,6 +75,8 @@ class ModelCall(Span):
                 self._emit_text(texts)
                 self.emit(chunk)
         self._emit_text(texts)
+        if self.has_chunks and not self._sinks:
+            self.most_held = _MOST_HELD
 
     def _emit_text(self, texts: list[str]) -> None:
         if text := "".join(texts):

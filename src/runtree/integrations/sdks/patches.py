@@ -15,6 +15,7 @@ from typing import Any
 from runtree.core.calls import await_in, call_in
 from runtree.core.context import current
 from runtree.integrations.sdks import bodies
+from runtree.integrations.sdks.bodies import PARSED_FOR
 from runtree.integrations.sdks.call import ModelCall
 from runtree.integrations.sdks.requests import call_for
 from runtree.model.faults import contain
@@ -93,12 +94,15 @@ def _noting_events(process: _Method) -> _Method:
     """It sees each event of a stream as plain JSON, which is quicker to read than the SDK's models."""
 
     def with_known_arguments(client: Any, *, data: object, cast_to: object, response: object) -> Any:
-        if (call := getattr(response, bodies.PARSED_FOR, None)) is not None:
-            call.add_event(data)
+        if (call := getattr(response, PARSED_FOR, None)) is not None:
+            held = call.held  # `add_event`, without the call
+            held.append(data)
+            if len(held) > call.most_held:
+                call.read_held()
         return process(client, data=data, cast_to=cast_to, response=response)
 
     def with_any_arguments(client: Any, *args: Any, **kwargs: Any) -> Any:
-        if (call := getattr(kwargs.get("response"), bodies.PARSED_FOR, None)) is not None:
+        if (call := getattr(kwargs.get("response"), PARSED_FOR, None)) is not None:
             call.add_event(kwargs.get("data"))
         return process(client, *args, **kwargs)
 

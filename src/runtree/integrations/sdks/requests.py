@@ -8,12 +8,13 @@ from runtree.core import context
 from runtree.core.audience import audience_of
 from runtree.core.span import Span
 from runtree.integrations.sdks.call import ModelCall
+from runtree.model.conversations import snapshot_conversation
 from runtree.model.cost import Billing
 from runtree.model.faults import contain
 from runtree.model.options import check_text
 from runtree.model.providers.api import Api, Object, object_of, text_of
 from runtree.model.reading import name_of
-from runtree.model.snapshot import snapshot
+from runtree.model.snapshot import Snapshot, snapshot
 from runtree.model.state import Payload
 
 _NOT_GIVEN = ("NotGiven", "Omit")
@@ -37,24 +38,24 @@ def call_for(provider: str, api: Api, client: Any, reply_type: object, options: 
         audience,
         api.name,
         api.run_type,
-        Payload(snapshot(inputs), "input"),
+        Payload(inputs, "input"),
         ("nostream",) if _is_relayed(frame.span, caller) else (),
         snapshot(metadata),
     )
-    call.model, call.reader, call.reply_type = model, api.reader(), reply_type
+    call.model, call.reader, call.reply_type, call.held = model, api.reader(), reply_type, []
     call.billing = Billing(provider, str(client.base_url), model)
     return call
 
 
-def _split(api: Api, body: Object) -> tuple[Object, Object]:
+def _split(api: Api, body: Object) -> tuple[Snapshot, Object]:
     """A request's inputs, and its parameters."""
     given = {key: value for key, value in body.items() if name_of(type(value)) not in _NOT_GIVEN}
     parameters = dict(given)
     try:
-        return api.take_inputs(parameters), parameters
+        return snapshot_conversation(api.take_inputs(parameters)), parameters
     except Exception as error:
         contain(error, f"a request to {api.name} was not understood, and is recorded as it was sent")
-        return given, {"model": given.get("model")}
+        return snapshot(given), {"model": given.get("model")}
 
 
 def _langchain_caller() -> str:

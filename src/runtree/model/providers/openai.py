@@ -75,7 +75,9 @@ def _tool_call(call: Object, call_id: object) -> Fields:
 def _chat_message(turn: Object, is_chunk: bool = False) -> Message:
     role, content = turn.get("role"), turn.get("content")
     if len(turn) == 2 and type(role) is str and type(content) is str:
-        return Message(role=ROLES.get(role, role), content=content)
+        plain = Message(turn)  # several times quicker than keywords
+        plain["role"] = ROLES.get(role, role)
+        return plain
     calls = objects_of(turn.get("tool_calls"))
     if legacy_call := turn.get("function_call"):
         calls.append({"function": legacy_call, "index": 0})
