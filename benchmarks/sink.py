@@ -1,4 +1,4 @@
-"""A local stand-in for LangSmith and an OTLP collector, in a process of its own, that counts the runs it is sent."""
+"""A stand-in for LangSmith and an OTLP collector, in its own process, that counts the runs it gets."""
 
 import gzip
 import json
