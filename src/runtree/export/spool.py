@@ -19,6 +19,7 @@ import msgspec
 import platformdirs
 
 from runtree.export.counters import Counters
+from runtree.model import variables
 from runtree.model.limits import MIB
 
 MOST_BYTES = 512 * MIB
@@ -53,7 +54,7 @@ _decode = msgspec.msgpack.Decoder(list[Item]).decode
 
 
 def folder_from_environment() -> Path:
-    chosen = os.environ.get("RUNTREE_SPOOL", "").strip().strip("\"'")
+    chosen = variables.text("RUNTREE_SPOOL")
     return Path(
         os.path.expanduser(chosen) or platformdirs.user_state_path("runtree", False) / "spool"
     ).absolute()
