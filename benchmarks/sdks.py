@@ -1,4 +1,4 @@
-"""What tracing adds to the OpenAI client, with every run encoded for sending.
+"""What tracing adds to the OpenAI client, with every run exported to a local sink in another process.
 
 The client's own work is many times larger than that. So each side takes turns with an untraced
 client in its own process, replies come from memory, and the median difference counts.
@@ -42,19 +42,11 @@ def new_client(request, tokens):
     return openai.OpenAI(base_url="http://127.0.0.1:9/v1", api_key="none", http_client=http_client)
 
 
-# A tracer gives its client, a block in which that is traced, and the number of runs that it encoded.
+# A tracer gives its client, and a block in which that is traced, which gives its flush.
 
 
-@contextmanager
-def runtree_tracer(client):
+def runtree_tracer(exporter, client, address):
     import runtree
-
-    sizes = []
-
-    class Encoder(runtree.CallbackHandler):
-        def on_end(self, run):
-            assert run.usage["cost"]
-            sizes.append(len(run.to_json()))
 
     @contextmanager
     def switched_on():
@@ -62,38 +54,28 @@ def runtree_tracer(client):
         yield runtree.flush
         runtree.uninstrument()
 
-    runtree.configure(handlers=[Encoder()])
-    yield client, switched_on, sizes.__len__
+    runtree.configure(handlers=[sink.exporter(exporter, address)])
+    return client, switched_on
 
 
-@contextmanager
-def langsmith_tracer(client):
+def langsmith_tracer(client, address):
     import langsmith
     from langsmith.wrappers import wrap_openai
 
-    with sink.running() as address:
-        sender = langsmith.Client(api_url=address, api_key="none")
-        langsmith.configure(client=sender, enabled=True)
-        yield wrap_openai(client), lambda: nullcontext(sender.flush), partial(sink.count, address)
+    sender = langsmith.Client(api_url=address, api_key="none")
+    langsmith.configure(client=sender, enabled=True)
+    return wrap_openai(client), lambda: nullcontext(sender.flush)
 
 
-@contextmanager
-def openinference_tracer(client):
+def openinference_tracer(client, address):
     from openinference.instrumentation.openai import OpenAIInstrumentor
-    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
-
-    sizes = []
-
-    class Encoder(SpanExporter):
-        def export(self, spans):
-            sizes.extend([len(encode_spans(spans).SerializeToString())] * len(spans))
-            return SpanExportResult.SUCCESS
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
     logging.disable(logging.WARNING)  # it logs each attribute that it drops from a long history
     provider, instrumentor = TracerProvider(), OpenAIInstrumentor()
-    provider.add_span_processor(BatchSpanProcessor(Encoder()))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{address}/v1/traces")))
 
     @contextmanager
     def switched_on():
@@ -101,14 +83,11 @@ def openinference_tracer(client):
         yield provider.force_flush
         instrumentor.uninstrument()
 
-    yield client, switched_on, sizes.__len__
+    return client, switched_on
 
 
-TRACERS = {
-    "runtree": runtree_tracer,
-    "`wrap_openai`": langsmith_tracer,
-    "OpenInference": openinference_tracer,
-}
+OURS = {exporter: partial(runtree_tracer, exporter) for exporter in ("LangSmithTracer", "OTLPTracer")}
+PEERS = {"`wrap_openai`": langsmith_tracer, "OpenInference": openinference_tracer}
 
 
 def added_seconds(tracer, messages, is_streamed):
@@ -129,24 +108,26 @@ def added_seconds(tracer, messages, is_streamed):
         return time.process_time() - started
 
     untraced, differences = new_client(request, tokens), []
-    with TRACERS[tracer](new_client(request, tokens)) as (traced, switched_on, count_runs):
+    with sink.running() as address:
+        traced, switched_on = (OURS | PEERS)[tracer](new_client(request, tokens), address)
         for turn in range(TURNS):
             with switched_on() as flush:
                 traced_seconds = timed(traced, flush)
             differences.append(traced_seconds - timed(untraced, int))
             if turn == 0:
                 gc.freeze()  # collecting the libraries' own objects would take most of each turn
-        assert count_runs() == TURNS * calls, count_runs()
+        assert sink.count(address) == TURNS * calls
     return statistics.median(differences[1:]) / calls / (tokens if is_streamed else 1)
 
 
 ROWS = [
     Row(
-        f"{unit} of the OpenAI client, with {messages} messages",
-        partial(added_seconds, "runtree", messages, is_streamed),
-        {peer: partial(added_seconds, peer, messages, is_streamed) for peer in TRACERS if peer != "runtree"},
+        f"{unit} of the OpenAI client, with {messages} messages, to `{exporter}`",
+        partial(added_seconds, exporter, messages, is_streamed),
+        {peer: partial(added_seconds, peer, messages, is_streamed) for peer in PEERS},
         2,
     )
+    for exporter in OURS
     for unit, is_streamed in [("a call", False), ("a streamed token", True)]
     for messages in (2, 200)
 ]
