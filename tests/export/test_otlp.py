@@ -92,7 +92,7 @@ def test_a_partial_success_is_counted_and_not_retried(backend, caplog):
     assert (backend.names(), tracer.counts.sent, tracer.counts.dropped) == (["a", "b"], 2, 1)
     assert sum(len(otlp.decode(request.body)) for request in backend.requests) == 3
     assert "dropped 1 run" in caplog.text
-    assert "(a bad span)" in caplog.text
+    assert "rejected them in a partial success (a bad span)" in caplog.text
 
 
 def test_a_run_that_is_too_large_arrives_cut_down(backend):

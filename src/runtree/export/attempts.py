@@ -48,9 +48,13 @@ def deliver(
             )
             parts.append([smaller])
             continue
-        lost = min(reply.rejected, runs) if 200 <= status < 300 or status == _ALREADY_THERE else runs
+        is_taken = 200 <= status < 300 or status == _ALREADY_THERE
+        lost = min(reply.rejected, runs) if is_taken else runs
+        reason = (
+            "it rejected them in a partial success" if is_taken else f"it refused them with status {status}"
+        )
         counters.add("sent", runs - lost)
-        counters.drop(lost, f"it refused them with status {status}", _quote(reply))
+        counters.drop(lost, reason, _quote(reply))
         settle(len(part))
     return None
 

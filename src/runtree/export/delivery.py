@@ -34,10 +34,14 @@ class Delivery:
 
 
 class Goal:
-    """The delivery of all that was queued, open or spooled when it was set."""
+    """The delivery of all that was queued, open or spooled when it was set.
 
-    def __init__(self, delivery: Delivery) -> None:
+    Without `covers_others`, files that another process has claimed are left to it.
+    """
+
+    def __init__(self, delivery: Delivery, *, covers_others: bool = True) -> None:
         self.delivery = delivery
+        self._covers_others = covers_others
         self._jobs = delivery.batcher.hurry()
         self._stamp: int | None = None
         delivery.outbox.hurry()
@@ -50,7 +54,7 @@ class Goal:
         if not self.is_encoded:
             return False
         self._stamp = self._stamp or self.delivery.outbox.stamp()
-        return not self.delivery.outbox.holds_any_before(self._stamp)
+        return not self.delivery.outbox.holds_any_before(self._stamp, covers_others=self._covers_others)
 
 
 def delivery_for(sender: Sender) -> Delivery:

@@ -1,6 +1,7 @@
 """Posts runs and feedback to LangSmith, in the way that the server's /info asks for."""
 
 import os
+import time
 from compression import zstd
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -15,6 +16,8 @@ from runtree.wire import langsmith as wire
 
 # How long feedback waits for a run that LangSmith has not stored yet. Runs queue up behind it.
 FEEDBACK_PATIENCE = timedelta(seconds=15)
+# Spooled feedback is older than that, and may be just ahead of its run. Exit waits longer than this.
+CATCH_UP_SECONDS = 1.5
 
 _ZSTD_LEVEL = 1  # faster levels skip entropy coding, and send half as many bytes again
 _NOT_FOUND, _SPLIT, _UNUSABLE, _TOO_EARLY = 404, 413, 400, 425
@@ -85,6 +88,7 @@ class LangSmithSender(Sender):
         self._has_info = self._compresses = self._needs_project = False
         self._has_multipart = True
         self._project_ids: dict[str, str] = {}
+        self._first_miss: float | None = None  # of feedback's run, since the last outage
 
     def connect(self) -> Http:
         endpoint, path = self._account.endpoint, self._account.ca_path or None
@@ -147,7 +151,10 @@ class LangSmithSender(Sender):
         reason = f"feedback names the run {fields['run_id']}, which was not found in its project"
         if not sending["expects_run"]:
             return Reply(_UNUSABLE, f"{reason}; sampling may have left it out".encode())
-        return Reply(_TOO_EARLY if age < FEEDBACK_PATIENCE else _UNUSABLE, reason.encode())
+        now = time.monotonic()
+        first_miss = self._first_miss = self._first_miss or now
+        may_arrive = age < FEEDBACK_PATIENCE or now - first_miss < CATCH_UP_SECONDS
+        return Reply(_TOO_EARLY if may_arrive else _UNUSABLE, reason.encode())
 
     def _look_up(self, http: Http, project: str) -> Reply | None:
         """Learn a project's id, or return the reply that stands in the way."""
@@ -165,4 +172,7 @@ class LangSmithSender(Sender):
         self, http: Http, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
     ) -> Reply:
         method = "GET" if body is None else "POST"
-        return http.request(method, self._account.endpoint + path, self._headers | (headers or {}), body)
+        reply = http.request(method, self._account.endpoint + path, self._headers | (headers or {}), body)
+        if reply.status == 0 or reply.status in self.retried_statuses:
+            self._first_miss = None
+        return reply

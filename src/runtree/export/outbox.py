@@ -75,12 +75,15 @@ class Outbox:
             if self._items or self._spool.waiting():
                 self._wake()
 
-    def holds_any_before(self, stamp: int) -> bool:
+    def holds_any_before(self, stamp: int, *, covers_others: bool) -> bool:
         with self._changed:
             held = [self._items, *(batch.items for batch in self._in_flight)]
             if any(items and items[0].stamp < stamp for items in held):
                 return True
-            return any(entry.stamp < stamp for entry in self._spool.waiting())
+            return any(
+                entry.stamp < stamp and (covers_others or not self._spool.is_held_by_another(entry))
+                for entry in self._spool.waiting()
+            )
 
     def save(self, *, is_last_chance: bool) -> None:
         """Put all that is undelivered on disk. Requests go on, and remove their file if they succeed."""

@@ -1,5 +1,6 @@
 """Waits for deliveries: on `flush`, at exit, on SIGTERM, and before a serverless function is frozen."""
 
+import functools
 import os
 import signal
 import threading
@@ -28,6 +29,7 @@ _POLL_SECONDS = 0.002
 _MOST_DEFERRALS = 200
 
 _is_serverless = any(map(os.environ.get, _SERVERLESS_VARIABLES))
+_raise_signal = signal.raise_signal
 _exit_began: float | None = None
 _deferrals = 0
 
@@ -51,7 +53,7 @@ def finish() -> None:
     global _exit_began, roots_must_wait
     began = _exit_began = _exit_began or time.monotonic()
     roots_must_wait = True
-    goals = list(map(Goal, all_deliveries()))
+    goals = [Goal(delivery, covers_others=False) for delivery in all_deliveries()]
 
     def deadline(goal: Goal) -> float:
         encoding_since = time.monotonic() if goal.is_encoded else goal.delivery.batcher.busy_at
@@ -73,6 +75,17 @@ def watch_sigterm() -> None:
         with suppress(ValueError):  # a subinterpreter
             if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, _on_sigterm)
+
+
+@functools.wraps(_raise_signal)
+def _raise_watched_signal(number: int, /) -> None:
+    """uvicorn shuts down, puts back the handler that it found, and raises SIGTERM again.
+
+    A worker imports the application in between, so that is the default one, and no exit function runs.
+    """
+    if number == signal.SIGTERM:
+        watch_sigterm()
+    _raise_signal(number)
 
 
 def _flush(deliveries: list[Delivery], seconds: float) -> bool:
@@ -115,7 +128,7 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
         flushing.finish()
     finally:
         signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
+        _raise_signal(number)
 
 
 def _is_recording(frame: FrameType | None) -> bool:
@@ -131,3 +144,4 @@ def _begin_anew() -> None:
 
 
 flushing.exports = flushing.Exports(flush, finish)
+signal.raise_signal = _raise_watched_signal

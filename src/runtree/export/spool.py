@@ -27,6 +27,7 @@ CLAIM_SECONDS = 120  # after this long with no sign of life, the process that cl
 
 _HEADER = b"runtree spool 1\n"
 _NAME = re.compile(r"(\d{20})-([0-9a-f]{32})-(\d+)-(\d+)-[0-9a-f]+\.v1(?=(?:\.\w+)?\Z)")
+_UNUSABLE = (".partial", ".corrupt")
 _BLOCK_BYTES = 4096
 _RECOUNT_BYTES = 4 * MIB  # how far one process may go by its own last count of the folder
 _ZSTD: dict[int, int] = {
@@ -92,8 +93,15 @@ class Spool:
         return [
             entry
             for entry in self._entries()
-            if entry.destination == self._destination and entry.suffix not in (".partial", ".corrupt")
+            if entry.destination == self._destination and entry.suffix not in _UNUSABLE
         ]
+
+    def is_held_by_another(self, entry: Entry) -> bool:
+        with suppress(OSError):
+            return entry.suffix not in ("", self._suffix) and _is_fresh(
+                self.folder / (entry.name + entry.suffix)
+            )
+        return False
 
     def claim_next(self, *, skip: set[str | None]) -> tuple[str, list[Item]] | None:
         """Each file has its turn before the folder is listed again, so none can hold up the rest."""
@@ -122,7 +130,7 @@ class Spool:
 
     def _claim(self, entry: Entry) -> list[Item] | None:
         path, claimed = self.folder / (entry.name + entry.suffix), self.folder / (entry.name + self._suffix)
-        if entry.suffix and time.time() - path.stat().st_mtime < CLAIM_SECONDS:
+        if entry.suffix and _is_fresh(path):
             return None
         os.utime(path)
         path.rename(claimed)
@@ -156,8 +164,12 @@ class Spool:
                     break
                 with suppress(FileNotFoundError):
                     (self.folder / (entry.name + entry.suffix)).unlink()
-                    lost += 0 if entry.suffix else entry.runs
+                    lost += 0 if entry.suffix in _UNUSABLE else entry.runs
                 free += entry.size + _BLOCK_BYTES
             self._counters.drop(lost, f"the spool in {self.folder} is full, so its oldest runs were removed")
             self._room = min(free, _RECOUNT_BYTES)
         self._room -= size
+
+
+def _is_fresh(claimed: Path) -> bool:
+    return time.time() - claimed.stat().st_mtime < CLAIM_SECONDS

@@ -173,6 +173,27 @@ def test_what_a_killed_process_had_claimed_is_taken_over(backend):
     assert backend.names() == ["a"]
 
 
+def claim_for_another_process(backend):
+    spool_each(backend, ["a"])
+    [file] = backend.spooled()
+    file.rename(f"{file}.1_other")
+
+
+def test_exit_does_not_wait_for_what_another_process_has_claimed(backend):
+    claim_for_another_process(backend)
+    process = backend.start("make('b'); print(runtree.flush(0.2))")
+    assert process.stdout.readline() == "False\n"
+    assert process.wait(3) == 0
+    assert backend.names() == ["b"]
+
+
+def test_a_claimed_file_that_makes_room_is_counted(backend):
+    claim_for_another_process(backend)
+    backend.fail(503, retry_after=60)
+    _, warnings = backend.run("from runtree.export import spool; spool.MOST_BYTES = 8000; make('b')")
+    assert "dropped 1 run" in warnings[0]
+
+
 def test_a_spool_that_cannot_be_written_costs_a_counted_warning(backend):
     backend.spool.write_text("a file where the folder should be")
     backend.fail(503, retry_after=60)

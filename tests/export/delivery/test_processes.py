@@ -1,8 +1,10 @@
 import signal
 import socket
 import textwrap
+import urllib.error
 import urllib.request
 from compression import zstd
+from contextlib import suppress
 
 import pytest
 
@@ -65,6 +67,39 @@ def test_gunicorn_workers(backend, options):
         server.terminate()
         server.communicate(timeout=40)
     assert backend.names() == FOUR
+
+
+@pytest.mark.parametrize("options", [[], ["--workers=2"]])
+def test_uvicorn_stopped_during_an_outage(backend, options):
+    source = """
+        async def application(scope, receive, send):
+            with runtree.tracing(handlers=[exporter()]):  # uvicorn has taken SIGTERM by now
+                make(scope["path"][1:])
+            await send({"type": "http.response.start", "status": 200})
+            await send({"type": "http.response.body"})
+    """
+    backend.write(source, attach=False)
+    backend.server.hang()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = backend.launch("-m", "uvicorn", "app:application", f"--port={port}", "--lifespan=off", *options)
+    try:
+        ready = "Started server process" if options else "Uvicorn running"
+        assert any(ready in line for line in server.stderr)
+        for name in FOUR:
+            backend.until(lambda name=name: answers(f"http://127.0.0.1:{port}/{name}"))
+    finally:
+        server.terminate()
+        server.communicate(timeout=40)
+    backend.server.recover()
+    backend.run("")
+    assert backend.names() == FOUR
+
+
+def answers(url):
+    with suppress(urllib.error.URLError), urllib.request.urlopen(url, timeout=30):
+        return True
+    return False
 
 
 @pytest.mark.parametrize("is_up", [True, False])

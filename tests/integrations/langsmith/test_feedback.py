@@ -77,6 +77,17 @@ def test_it_waits_for_a_run_that_is_not_stored_yet(server, tracer, make_client):
     assert len(server.feedback) == 1
 
 
+def test_after_an_outage_it_still_gives_its_run_a_moment(server, tracer, make_client, monkeypatch):
+    monkeypatch.setattr("runtree.export.langsmith.FEEDBACK_PATIENCE", timedelta(0))
+    run = langsmith.RunTree(name="late", client=make_client())
+    server.answer(503, times=1)
+    runtree.feedback(run.id, "k", score=1)
+    server.wait_for(lambda: any(request.status == 404 for request in server.writes))
+    run.post()
+    assert runtree.flush()
+    assert len(server.feedback) == 1
+
+
 @pytest.mark.parametrize("project", [None, "unknown"])
 def test_an_unknown_run_costs_a_warning_and_holds_nothing_up(server, tracer, monkeypatch, logged, project):
     monkeypatch.setattr("runtree.export.langsmith.FEEDBACK_PATIENCE", timedelta(0))
