@@ -63,7 +63,9 @@ def as_parent(frame: Frame) -> RemoteParent | None:
         state, trace = span.state, span.state.trace
         tracestate = trace.remote.tracestate if trace.remote else None
         ids = trace.id, span_id_of(state.id), state.id, span.sent_order or state.dotted_order()
-        return RemoteParent(*ids, trace.sampled, tracestate, same_program=True)
+        is_left_out = trace.remote is not None and trace.remote.is_left_out_of_otel and not span.is_otel_span
+        flags = 0 if is_left_out else None
+        return RemoteParent(*ids, trace.sampled, tracestate, same_program=True, otel_flags=flags)
     if remote is None or remote.sampled is not None:
         return remote
     rate = process.options.sample_rate

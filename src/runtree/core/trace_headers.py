@@ -18,6 +18,7 @@ from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
 
 TRACEPARENT, TRACESTATE, LANGSMITH_TRACE, BAGGAGE = "traceparent", "tracestate", "langsmith-trace", "baggage"
 _METADATA, _TAGS, _PROJECT = "langsmith-metadata", "langsmith-tags", "langsmith-project"
+_SAMPLED = "runtree-sampled"  # for the other exporters, where `traceparent` says no for OpenTelemetry alone
 
 _MOST_READ = {TRACEPARENT: 512, TRACESTATE: 512, LANGSMITH_TRACE: 8192, BAGGAGE: 8192}
 _MOST_WRITTEN = 4096  # servers refuse a request whose headers are much longer
@@ -63,7 +64,9 @@ def read(carrier: Carrier, *, trust: bool) -> Caller | None:
 
 
 def write(parent: RemoteParent, metadata: Mapping[str, object]) -> dict[str, str]:
-    headers = {TRACEPARENT: f"00-{parent.trace_id.replace('-', '')}-{parent.span_id}-0{parent.sampled:d}"}
+    flag = parent.sampled and not parent.is_left_out_of_otel
+    headers = {TRACEPARENT: f"00-{parent.trace_id.replace('-', '')}-{parent.span_id}-0{flag:d}"}
+    members = [f"{_SAMPLED}=1"] if parent.sampled and not flag else []
     if parent.tracestate:
         headers[TRACESTATE] = parent.tracestate
     if parent.dotted_order and len(parent.dotted_order) <= _MOST_WRITTEN:
@@ -71,11 +74,13 @@ def write(parent: RemoteParent, metadata: Mapping[str, object]) -> dict[str, str
     if metadata:
         baggage = f"{_METADATA}={quote(msgspec.json.encode(metadata), safe='')}"
         if len(baggage) <= _MOST_WRITTEN:
-            headers[BAGGAGE] = baggage
+            members.append(baggage)
         else:
             warn_once(
                 f"the metadata named for trace headers was over {_MOST_WRITTEN} bytes, and was left out"
             )
+    if members:
+        headers[BAGGAGE] = ",".join(members)
     return headers
 
 
@@ -140,6 +145,8 @@ def _with_baggage(parent: RemoteParent, baggage: str) -> Caller:
     """LangSmith's members that name other destinations are never read."""
     pairs = (member.partition(";")[0].partition("=") for member in baggage.split(","))
     members = {key.strip(): unquote(value.strip()) for key, _, value in pairs}
+    if parent.sampled is False and members.get(_SAMPLED) == "1":
+        parent = parent._replace(sampled=True, otel_flags=0)
     metadata = None
     with suppress(msgspec.DecodeError, RecursionError):
         metadata = msgspec.json.decode(members.get(_METADATA, "null"))

@@ -17,7 +17,7 @@ class RemoteParent(NamedTuple):
     sampled: bool | None = None  # None leaves the decision to this process's sample rate
     tracestate: str | None = None  # other vendors' W3C header, which is only passed on
     same_program: bool = False  # a run of the process that started this one
-    otel_flags: int | None = None  # where it is a span of the program's own OpenTelemetry SDK
+    otel_flags: int | None = None  # where it is, or is under, a span of the program's own OpenTelemetry SDK
 
     @classmethod
     def of_run(cls, dotted_order: str, *, sampled: bool | None = None) -> RemoteParent:
@@ -30,6 +30,11 @@ class RemoteParent(NamedTuple):
         """A span known only by its W3C ids."""
         parts = trace_hex[:8], trace_hex[8:12], trace_hex[12:16], trace_hex[16:20], trace_hex[20:]
         return cls("-".join(parts), span_id, sampled=sampled)
+
+    @property
+    def is_left_out_of_otel(self) -> bool:
+        """A sampler of OpenTelemetry's decided so, which binds no other kind of backend."""
+        return self.otel_flags is not None and not self.otel_flags & 1
 
     def start_us(self) -> int:
         """When it began by its own clock, or 0 if that is unknown. Raises `ValueError` for no real time."""

@@ -240,6 +240,22 @@ def test_the_programs_decision_not_to_sample(backend, program_span, query, monke
 
 
 @pytest.mark.parametrize(
+    ("sampler", "flags", "sent"), [("", "00", []), ("always_on", "01", [("caller", ["work"])])]
+)
+def test_that_decision_travels_and_binds_no_other_exporter(
+    backend, program_span, monkeypatch, sampler, flags, sent
+):
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", sampler)
+    runtree.configure(handlers=[runtree.OTLPTracer(backend.url)])
+    with program_span("request", context=from_caller("00")), runtree.span("caller", metadata={"a": 1}):
+        headers = runtree.headers(metadata=["a"])
+    with runtree.tracing(parent=headers, trust=True):
+        run = work()
+    assert (headers["traceparent"][-2:], tree(backend)) == (flags, sent)
+    assert (run._state.trace.sampled, run.metadata) == (True, {"a": 1})
+
+
+@pytest.mark.parametrize(
     "settings", [{"handlers": []}, {"handlers": [runtree.RunCollector()]}, {"sample_rate": 0}]
 )
 def test_a_run_that_is_not_sent_takes_no_span_from_the_program(backend, program_span, query, settings):

@@ -57,7 +57,7 @@ class _Overlay:
             return frame
         found = RemoteParent.of_span(otel.format_trace_id(span.trace_id), otel.format_span_id(span.span_id))
         named = frame.remote
-        if named is not None and named.otel_flags is None:  # by the program, with `tracing(parent=)`
+        if named is not None and (named.run_id or named.otel_flags is None):  # as by `tracing(parent=)`
             if named.run_id or named.trace_id != found.trace_id:
                 return frame
             found = found._replace(sampled=named.sampled)
