@@ -85,4 +85,6 @@ def _ends_as_secret(last: str, before: str) -> bool:
         return (last.removesuffix("token") or before) not in _HARMLESS_TOKEN_KINDS
     if last in ("pass", "dbpass", "sshpass", "userpass"):
         return before not in _HARMLESS_PASS_KINDS
+    if last == "authentication":  # common in prose, so not among the `NAME_ENDINGS` that text is searched for
+        return True
     return last in _SECRET_WHOLE_WORDS or last.endswith(_SECRET_WORDS)

@@ -22,6 +22,7 @@ from tests.integrations.sdks.clients import (
     WHOLE_WAYS,
     call,
     create,
+    entered,
     helper,
     label,
     lazy_raw,
@@ -29,6 +30,7 @@ from tests.integrations.sdks.clients import (
     parse,
     settled,
     stream,
+    taken,
 )
 from tests.mock_apis import Answer
 from tests.support import outline, shapes
@@ -518,3 +520,29 @@ async def test_a_disabled_block_records_nothing(collector, clients):
     with runtree.tracing(enabled=False):
         events = await call(clients, CHAT, stream)
     assert (len(events), collector.traced_runs) == (5, [])
+
+
+@pytest.mark.parametrize("kind", ["key", "connection_string"])
+async def test_an_azure_data_sources_credentials_are_masked(collector, server, clients, kind):
+    source = {"parameters": {"index_name": "manuals", "authentication": {kind: "hunter2"}}}
+    server.answers = [Answer([prose := "Two-factor authentication: how it works"])]
+    await call(clients, CHAT, create, extra_body={"data_sources": [source]})
+    assert collector.traced_runs[0].outputs["content"] == prose
+    assert collector.traced_runs[0].metadata["parameters"]["data_sources"] == [
+        {"parameters": {"index_name": "manuals", "authentication": "[REDACTED]"}}
+    ]
+    assert server.requests[0]["data_sources"] == [source]
+
+
+@both_kinds
+@pytest.mark.parametrize("is_stream", [False, True])
+@pytest.mark.parametrize("gzip", [False, True])
+async def test_a_reply_that_is_relayed_undecoded(collector, server, clients, is_async, is_stream, gzip):
+    server.answers = [Answer(gzip=gzip)]
+    resource = clients.resource(MESSAGES, is_async).with_streaming_response
+    async with entered(resource.create(**MESSAGES.arguments, stream=is_stream)) as reply:
+        response = reply.http_response
+        relayed = b"".join(await taken(response.aiter_raw() if is_async else response.iter_raw()))
+    [run] = collector.traced_runs
+    assert relayed.startswith(b"\x1f\x8b") == gzip
+    assert (run.status, run.outputs["content"], run.usage["total_tokens"]) == ("ok", "Hello there", 15)

@@ -14,11 +14,12 @@ from runtree.core.generators import owned
 from runtree.core.span import NO_RESULT
 from runtree.integrations.sdks.call import ModelCall
 from runtree.integrations.sdks.event_source import EventSource
+from runtree.model.faults import contain
 
 PARSED_FOR = "_runtree_call"
 """The attribute that holds a response's call, while the SDK's stream is what reads it."""
 
-_WATCHED_METHODS = ("iter_bytes", "aiter_bytes", "close", "aclose")
+_WATCHED_METHODS = ("iter_bytes", "aiter_bytes", "iter_raw", "aiter_raw", "close", "aclose")
 
 type _Tap = Callable[[bytes], None] | None
 
@@ -89,6 +90,9 @@ async def _afollow(call: ModelCall, items: AsyncGenerator[Any, Any], tap: _Tap =
 class _Watcher:
     """Its methods hide those of one response until the run ends. The call holds neither strongly."""
 
+    _is_decoding = False  # `iter_bytes` is what calls `iter_raw`
+    _is_readable = True
+
     def __init__(self, call: ModelCall, response: Any, is_stream: bool) -> None:
         self.call = call
         self._response = response
@@ -110,12 +114,34 @@ class _Watcher:
         )
 
     def iter_bytes(self, *args: Any, **kwargs: Any) -> Any:
+        self._is_decoding = True
         pieces = self._own["iter_bytes"](*args, **kwargs)
         return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
 
     def aiter_bytes(self, *args: Any, **kwargs: Any) -> Any:
+        self._is_decoding = True
         pieces = self._own["aiter_bytes"](*args, **kwargs)
         return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
+
+    def iter_raw(self, *args: Any, **kwargs: Any) -> Any:
+        return self._follow_raw(self._own["iter_raw"](*args, **kwargs))
+
+    def aiter_raw(self, *args: Any, **kwargs: Any) -> Any:
+        return self._follow_raw(self._own["aiter_raw"](*args, **kwargs))
+
+    def _follow_raw(self, pieces: Any) -> Any:
+        """A proxy passes the bytes on as they came, perhaps compressed."""
+        return pieces if self._is_decoding else self.follow(pieces, self._add_raw)
+
+    def _add_raw(self, piece: bytes) -> None:
+        if self._is_readable:
+            try:
+                # The response keeps this decoder, and has no use for it once it is read raw.
+                for decoded in self._response._get_content_decoder().decode(piece):
+                    self._add(decoded)
+            except Exception as error:
+                self._is_readable = False
+                contain(error, "a model's reply could not be decompressed, and is missing from its run")
 
     def close(self) -> None:
         try:
