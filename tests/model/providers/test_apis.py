@@ -134,6 +134,13 @@ def test_reasoning_that_is_counted_in_the_total_alone_is_output():
     assert (reader.usage["output_tokens"], reader.usage["cost"]) == (35, 0.25)
 
 
+@pytest.mark.parametrize(("model", "output_tokens"), [("gemini-2.5-flash", 35), ("another", 5)])
+def test_what_gemini_counts_only_in_the_total_is_reasoning(model, output_tokens):
+    usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45}
+    reader = read_body("/chat/completions", {"model": model, "usage": usage})
+    assert (reader.usage["output_tokens"], reader.usage["total_tokens"]) == (output_tokens, 45)
+
+
 def test_a_refusal_a_custom_tool_and_an_old_style_function():
     custom = {"id": "call-2", "type": "custom", "custom": {"name": "shell", "input": "[1]"}}
     turn = {"content": None, "refusal": "No", "tool_calls": [custom], "function_call": SENT_CALL}

@@ -27,7 +27,7 @@ _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
-def _usage(reported: Object, input_name: str, output_name: str) -> Usage | None:
+def _usage(reported: Object, input_name: str, output_name: str, model: str | None) -> Usage | None:
     inputs, outputs = (object_of(reported.get(f"{name}_details")) for name in (input_name, output_name))
     usage = to_usage(
         {
@@ -50,6 +50,9 @@ def _usage(reported: Object, input_name: str, output_name: str) -> Usage | None:
         uncounted = usage["total_tokens"] - usage.get("input_tokens", 0) - usage["output_tokens"]
         if uncounted == outputs.get("reasoning_tokens"):
             usage["output_tokens"] += uncounted
+        elif uncounted > 0 and not outputs and "gemini" in (model or ""):  # it does not itemise them either
+            usage["output_tokens"] += uncounted
+            usage["output_token_details"] = {"reasoning": uncounted}
     return usage
 
 
@@ -114,7 +117,7 @@ class _OpenAIReader(Reader):
         if tier := text_of(body.get("service_tier")):
             self.terms = (("service_tier", tier),)
         if reported := object_of(body.get("usage")):  # in a stream, each is the total so far
-            self.usage = _usage(reported, input_name, output_name) or self.usage
+            self.usage = _usage(reported, input_name, output_name, self.model) or self.usage
         if error := body.get("error"):
             self.note_failure(error)
 
