@@ -135,6 +135,15 @@ def test_a_caught_error_gives_its_type_alone():
     ]
 
 
+def test_a_failures_cause_is_logged_masked_and_not_sent(caplog):
+    def root():
+        raise RuntimeError("no answer") from OSError("refused password=" + "hunter" + "2")
+
+    assert "refused" not in str(Call(runtree.stream_events(root)).read())
+    assert "OSError: refused password=[REDACTED]" in caplog.text
+    assert "hunter2" not in caplog.text
+
+
 def test_whole_events_are_still_masked():
     start, *_ = sent_events(runtree.stream_events(lambda api_key: "ok", "hunter2"), full=True)
     assert (start["data"], start["metadata"]) == ({"input": {"api_key": "[REDACTED]"}}, {})

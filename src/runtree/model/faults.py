@@ -24,7 +24,7 @@ def belongs_to_program(error: BaseException) -> bool:
     return False
 
 
-def warn(message: str, error: BaseException | None = None) -> None:
+def warn(message: str, error: BaseException | None = None, *, with_causes: bool = False) -> None:
     """Log a masked warning on the `runtree` logger. Never raises."""
     if sys.is_finalizing():
         return
@@ -33,7 +33,7 @@ def warn(message: str, error: BaseException | None = None) -> None:
         import traceback
 
         if error is not None:
-            message += "\n" + "".join(traceback.format_exception(error, chain=False)).rstrip()
+            message += "\n" + "".join(traceback.format_exception(error, chain=with_causes)).rstrip()
         logging.getLogger("runtree").warning("runtree: %s", mask_text(message))
     except Exception:
         return  # there is nowhere left to report to

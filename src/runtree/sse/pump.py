@@ -99,6 +99,7 @@ class Pump:
         status = self._stream.status if error is None else status_of(error)
         if status == "error":
             # The response has begun, so the framework will not hear of this.
-            warn(f"the stream of run {self._stream.run_id} failed; its client gets an error frame.", error)
+            message = f"the stream of run {self._stream.run_id} failed; its client gets an error frame."
+            warn(message, error, with_causes=True)
             self._feed.add(b"error", {"type": type(error).__name__})
         self._feed.end(status)
