@@ -10,6 +10,8 @@ Without --base-url or OPENAI_BASE_URL, a scripted model answers. A server's key 
 import argparse
 import os
 import secrets
+import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -82,6 +84,14 @@ async def decide(chat: FoundChat, approval_id: str, approved: Annotated[bool, Bo
     decision.set_result(approved)
 
 
+class Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn would wait for each open reply, and an approval may never come."""
+        for chat in list(chats.values()):
+            await stop(chat)
+        await super().shutdown(sockets)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--base-url", default=os.getenv("OPENAI_BASE_URL"), help="an OpenAI-compatible API")
@@ -101,7 +111,8 @@ def main() -> None:
         app.state.client = AsyncOpenAI(base_url=f"{address}/scripted", api_key="none")
     app.state.model = options.model or "scripted"
     print(f"Open {address}", flush=True)
-    uvicorn.run(app, port=options.port, log_level="warning", timeout_graceful_shutdown=2)
+    with suppress(KeyboardInterrupt):
+        Server(uvicorn.Config(app, port=options.port, log_level="warning", timeout_graceful_shutdown=2)).run()
 
 
 if __name__ == "__main__":

@@ -111,3 +111,12 @@ def test_a_servers_failure_is_shown_by_its_type(page, hosted):
     ask(page, "Hello")
     expect(page.locator(".failure")).to_contain_text("The agent failed with AuthenticationError.")
     expect(page.get_by_role("button", name="Send")).to_be_visible()
+
+
+def test_stopping_the_server_during_a_pause_ends_the_reply_quietly(page, tmp_path):
+    with chat_app(tmp_path) as port:
+        page.goto(f"http://127.0.0.1:{port}")
+        ask(page, "refund 17")
+        expect(page.get_by_role("button", name="Approve")).to_be_visible()
+    assert (tmp_path / "app.log").read_text() == f"Open http://127.0.0.1:{port}\n"
+    expect(page.locator(".note")).to_have_text("Stopped.")
