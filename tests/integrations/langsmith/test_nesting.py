@@ -252,3 +252,27 @@ def test_sampling_keeps_or_drops_a_shared_trace_whole(server, switch_on, make_cl
     assert 0 < kept < 40
     assert (server.tree(), len(server.runs)) == (expected(chain(*ways)) * kept, 3 * kept)
     assert {run["extra"]["metadata"]["ls_tracing_sample_rate"] for run in server.runs.values()} == {0.5}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_whichever_run_comes_first_joins_the_remote_caller(server, both, way):
+    with runtree.tracing(project="shop"):
+        with runtree.span("caller"):
+            headers = runtree.headers()
+        with runtree.tracing(parent=headers):
+            perform(chain(way, "runtree", "runnable"))
+    assert runtree.flush()
+    assert server.tree() == [("caller", expected(chain(way, "runtree", "runnable")))]
+    assert {run["session_name"] for run in server.runs.values()} == {"shop"}
+
+
+@pytest.mark.parametrize(("year", "flags"), [(2999, "01"), (2020, "00")])
+def test_the_sdks_run_stays_a_root_under_a_caller_that_is_ahead_or_unsampled(server, both, year, flags):
+    caller = uuid.uuid7()
+    headers = {
+        "langsmith-trace": f"{year}0101T000000000000Z{caller}",
+        "traceparent": f"00-{caller.hex}-{caller.hex[16:]}-{flags}",
+    }
+    with runtree.tracing(parent=headers, trust=True):
+        perform(chain("traceable"))
+    assert server.tree() == ["traceable"]

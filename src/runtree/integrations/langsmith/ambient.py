@@ -69,6 +69,9 @@ class AmbientTracer(LangSmithTracer):
             destination = self._destination_for(_choose(told, context.locate()), told)
         return destination is not None and self._queue_feedback(feedback, audience, destination)
 
+    def _runtree_project_in(self, workspace: object, audience: Audience) -> str | None:
+        return super()._runtree_project_in(workspace, audience) if self._is_active() else None
+
     def _destination_for(self, choice: _Choice, told: sdk.Context) -> Destination | None:
         clients = list(choice.clients or filter(None, [sdk.default_client()]))
         options = [option for client in clients if (option := sdk.unsupported_option(client))]

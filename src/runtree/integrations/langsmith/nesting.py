@@ -10,12 +10,15 @@ from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
-from runtree.core import context
+from runtree.core import context, propagation
+from runtree.core.audience import audience_of
+from runtree.core.context import Frame
 from runtree.core.imports import when_imported
 from runtree.core.span import Span
 from runtree.integrations.langsmith import places, sdk
 from runtree.integrations.langsmith.places import Parent
 from runtree.integrations.sdks.call import ModelCall
+from runtree.model import ids
 from runtree.model.faults import contain
 from runtree.model.parents import RemoteParent
 from runtree.wire.langsmith import run_id_of, trace_id_of
@@ -74,18 +77,33 @@ def _enclosing_run(span: Span) -> RemoteParent | None:
     return None
 
 
+def _remote_caller(frame: Frame, workspace: object) -> Parent | None:
+    """The run in another process that a root of runtree's would be sent under, in this workspace."""
+    remote, audience = propagation.as_parent(frame), audience_of(frame.scope)
+    if not (remote and remote.dotted_order and remote.sampled and audience):
+        return None
+    if remote.start_us() > ids.now_us():  # LangSmith refuses a run that starts before its parent
+        return None
+    for handler in reversed(audience.handlers):
+        project_in = getattr(handler, "_runtree_project_in", None)
+        if project_in and (project := project_in(workspace, audience)):
+            return Parent(remote.dotted_order, project, is_sampled=True)
+    return None
+
+
 def _better_parent(
-    span: Span | None, client: sdk.Client, own_order: str | None, project: str | None
+    frame: Frame, client: sdk.Client, own_order: str | None, project: str | None
 ) -> Parent | None:
     """The run of runtree's that lies between the SDK's own parent, if it has one, and its new run."""
+    span = frame.span
     if (
         sdk.run_trees is None
-        or span is None
-        or span.epoch is not context.process.epoch
+        or (span is not None and span.epoch is not context.process.epoch)
         or sdk.context().has_other_destination
     ):
         return None
-    parent = places.nearest(span, sdk.account_of(client).workspace)
+    workspace = sdk.account_of(client).workspace
+    parent = _remote_caller(frame, workspace) if span is None else places.nearest(span, workspace)
     if parent is None:
         return None
     if not parent.is_sampled and places.keeps(trace_id_of(parent.dotted_order), sdk.sample_rate_of(client)):
@@ -104,8 +122,12 @@ def _offer_parents(run_helpers: Any) -> None:
         found = find_parent(extra, *args, **kwargs)
         try:
             is_open = sdk.run_trees and "client" in extra and not any(map(extra.get, _SETTLES_PARENT))
-            if is_open and (span := context.locate().span) and run_helpers.utils.tracing_is_enabled() is True:
-                return _stand_in(span, found, extra) or found
+            if (
+                is_open
+                and _has_parent(frame := context.locate())
+                and run_helpers.utils.tracing_is_enabled() is True
+            ):
+                return _stand_in(frame, found, extra) or found
         except Exception as error:
             contain(error, _MISPLACED)
         return found
@@ -113,13 +135,17 @@ def _offer_parents(run_helpers: Any) -> None:
     run_helpers._get_parent_run = get_parent_run
 
 
-def _stand_in(span: Span, found: sdk.RunTree | None, extra: Mapping[str, Any]) -> sdk.RunTree | None:
+def _has_parent(frame: Frame) -> bool:
+    return bool(frame.span or (frame.remote and frame.remote.dotted_order))
+
+
+def _stand_in(frame: Frame, found: sdk.RunTree | None, extra: Mapping[str, Any]) -> sdk.RunTree | None:
     client = (found.ls_client if found else extra["client"]) or sdk.run_trees.get_cached_client()
     project = sdk.project() or extra.get("project_name")
-    parent = _better_parent(span, client, found and found.dotted_order, project)
+    parent = _better_parent(frame, client, found and found.dotted_order, project)
     if parent is None:
         return None
-    metadata = span.run.metadata
+    metadata = frame.span.run.metadata if frame.span else {}
     thread = {key: metadata[key] for key in _THREAD_KEYS if key in metadata}
     stand_in = sdk.run_trees.RunTree.from_dotted_order(
         parent.dotted_order,
@@ -154,13 +180,13 @@ def _watch_langchain_tracer(module: Any) -> None:
 
 def _lend_parent(tracer: Any, run: sdk.RunTree) -> UUID | None:
     """Move the run under runtree's, where that is nearer. Returns the id that the tracer was told of."""
-    span = runs.parent_frame(runs.find(run.parent_run_id)).span
+    frame = runs.parent_frame(runs.find(run.parent_run_id))
     own_order = tracer.order_map.get(run.parent_run_id, (None, None))[1]
-    if span is None or not sdk.goes_to_one_project(run) or (tracer.example_id and not own_order):
+    if not _has_parent(frame) or not sdk.goes_to_one_project(run) or (tracer.example_id and not own_order):
         return None
-    parent = _better_parent(span, tracer.client, own_order, tracer.project_name)
+    parent = _better_parent(frame, tracer.client, own_order, tracer.project_name)
     if parent is None:
-        above = own_order and places.nearest(span, sdk.account_of(tracer.client).workspace)
+        above = own_order and places.nearest(frame.span, sdk.account_of(tracer.client).workspace)
         if above and above.dotted_order == own_order:
             run.session_name = above.project  # the tracer itself knows only the project that it was given
         return None

@@ -93,6 +93,12 @@ class LangSmithTracer(Exporter):
             or configuration.DEFAULT_PROJECT
         )
 
+    def _runtree_project_in(self, workspace: object, audience: Audience) -> str | None:
+        """Where it would put a root, if it sends to that workspace."""
+        if workspace != self._destination.workspace:
+            return None
+        return audience.redactor.name(self._project(audience.project))
+
     def _gives_way(self, audience: Audience, destination: Destination) -> bool:
         """A workspace takes each run once, so of several tracers the one that was attached last sends it."""
         for handler in reversed(audience.handlers):
