@@ -132,9 +132,9 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
 
 
 def _is_recording(frame: FrameType | None) -> bool:
-    """Whether the signal came half way through a run's start or end, or through a change to a queue."""
+    """Whether the signal came half way through a run's start or end, or under a lock that delivery needs."""
     modules = {each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)} - {__name__}
-    return any(name == span.__name__ or name.startswith(f"{__package__}.") for name in modules)
+    return any(name in (span.__name__, "logging") or name.startswith(f"{__package__}.") for name in modules)
 
 
 @after_fork

@@ -142,6 +142,32 @@ def test_sigterm_in_a_busy_program_loses_no_run(backend, attempt):
     assert len(backend.names()) - len(printed) in (0, 1)
 
 
+def test_sigterm_inside_the_programs_logging_does_not_hang(backend):
+    """A delivery thread that warns needs the log handler's lock, which the interrupted code holds."""
+    backend.spool.write_text("a file where the folder should be")
+    backend.fail(503, retry_after=60)
+    process = backend.start("""
+        import logging, signal
+        from runtree.export import outbox
+        outbox.MEMORY_BYTES = 0
+
+        class Slow(logging.StreamHandler):
+            def emit(self, record):
+                if record.name == "root":
+                    make(0)
+                    while not tracer.counts.dropped:
+                        time.sleep(0.01)
+                    os.kill(os.getpid(), signal.SIGTERM)
+                super().emit(record)
+
+        logging.basicConfig(handlers=[Slow()])
+        logging.warning("stopping")
+        time.sleep(60)
+    """)
+    assert "dropped 1 run" in process.communicate(timeout=20)[1]
+    assert process.returncode == -signal.SIGTERM
+
+
 def test_sigterm_during_the_exit_flush(backend):
     backend.server.hang()
     process = backend.start("make(*range(4))")
