@@ -2,6 +2,7 @@
 
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
 
 from runtree.model import limits
@@ -9,12 +10,17 @@ from runtree.model.fields import Message
 from runtree.model.plain import MOST_ITEMS, copy_plain
 from runtree.model.snapshot import full_snapshot, snapshot
 
+
+class Text(str):
+    pass
+
+
 words = st.sampled_from(
     ["role", "content", "name", "value", "password", "--token", "好", "a\0", "\ud83d", ""]
 )
 leaves = st.none() | st.booleans() | st.integers() | st.floats() | words | st.binary(max_size=1)
 values = st.recursive(
-    leaves | st.builds(HumanMessage, words),
+    leaves | st.builds(HumanMessage, words) | st.builds(Document, words) | words.map(Text),
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.tuples(inner, inner)

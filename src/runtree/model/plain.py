@@ -7,11 +7,13 @@ from typing import Any
 
 from runtree.model.converters import converter_for
 from runtree.model.fields import Fields, Json, Message
-from runtree.model.providers.langchain import read_message
+from runtree.model.providers.langchain import CONVERTERS, read_message
 from runtree.model.secret_places import secret_indexes, secret_label
 
 MOST_ITEMS = 100_000
 _DEEPEST = 16  # which also ends a cycle
+# Not those that users register, which must not run twice.
+_OWN_CONVERTERS = (str.__str__, *CONVERTERS.values())
 
 plain_keys: set[str] = set()
 """Keys that need no cleaning or masking. Most programs use the same few over and over."""
@@ -33,8 +35,10 @@ def copy_plain(value: Any, texts: list[str], room: list[int], depth: int = 0) ->
         return value
     elif value is None or kind is bool or ((kind is int or kind is float) and -9e18 < value < 9e18):
         return value
-    elif converter_for(kind) is read_message:
+    elif (convert := converter_for(kind)) is read_message:
         value, kind, is_dict = read_message(value), Message, True
+    elif any(convert is own for own in _OWN_CONVERTERS):
+        return copy_plain(convert(value), texts, room, depth + 1)
     else:
         raise NotPlain
     room[0] = left = room[0] - len(value)
