@@ -35,7 +35,7 @@ class EventTap(Tap[StreamEvent]):
         self._numbers = itertools.count()
 
     def render(self, items: list[Item]) -> Iterator[StreamEvent]:
-        for (head, chunk, time), number in zip(items, self._numbers, strict=False):
+        for (head, chunk, time), number in zip(items, self._numbers):  # noqa: B905 - a keyword slows it
             event = head.copy()
             if chunk is not WHOLE:
                 event["data"] = {"chunk": chunk}
