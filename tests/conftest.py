@@ -12,9 +12,10 @@ os.environ |= {
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_ENDPOINT": "http://127.0.0.1:9",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
-    "RUNTREE_SPOOL": tempfile.mkdtemp(prefix="runtree-spool-"),
+    "RUNTREE_SPOOL": os.path.join(_scratch := tempfile.mkdtemp(prefix="runtree-tests-"), "spool"),
+    "XDG_DATA_HOME": _scratch,  # where the default store is
 }
-atexit.register(shutil.rmtree, os.environ["RUNTREE_SPOOL"], ignore_errors=True)
+atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402

@@ -66,6 +66,13 @@ def check_rate(option: str, value: object) -> float:
     return value
 
 
+def check_trace_id(trace_id: object) -> str:
+    try:
+        return str(uuid.UUID(str(trace_id).strip()))
+    except ValueError:
+        raise ValueError(f"trace_id={shown(trace_id)} is no UUID; give a trace's whole id") from None
+
+
 def check_run_id(run_id: object) -> str:
     try:
         return str(uuid.UUID(str(run_id)))

@@ -1,0 +1,1 @@
+"""Keeps runs and answers queries, behind one interface for every engine."""

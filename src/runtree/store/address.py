@@ -1,0 +1,49 @@
+"""Where a store is: a file, a runtree server or an OpenSearch cluster."""
+
+import os
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import platformdirs
+
+from runtree.model import variables
+from runtree.model.options import shown
+
+type Db = str | os.PathLike[str] | None
+type Kind = Literal["file", "server", "opensearch"]
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("http", "https"), "server"),
+    **dict.fromkeys(("opensearch+http", "opensearch+https"), "opensearch"),
+}
+
+
+class Address(NamedTuple):
+    kind: Kind
+    text: str  # an absolute path, or a URL
+
+    def __str__(self) -> str:
+        """Without a URL's user and password."""
+        scheme, _, rest = self.text.partition("://")
+        return self.text if self.kind == "file" else f"{scheme}://{rest.rpartition('@')[2]}"
+
+    def __repr__(self) -> str:
+        return f"<the store at {self}>"
+
+
+def address_of(db: Db = None) -> Address:
+    """By default RUNTREE_DB, or else one file in the user's data folder."""
+    if not isinstance(db, str | os.PathLike | None):
+        raise TypeError(f"db={shown(db)} is not allowed; pass a path or an address")
+    text = os.fspath(db or "").strip() or variables.text("RUNTREE_DB")
+    scheme, is_url, rest = text.partition("://")
+    if not is_url:
+        path = (
+            Path(text).expanduser() if text else platformdirs.user_data_path("runtree", False) / "traces.db"
+        )
+        return Address("file", str(path.absolute()))
+    if scheme.lower() not in _KINDS:
+        raise ValueError(
+            f"{scheme}:// is no kind of store; give a file's path, or a server's http(s):// address"
+        )
+    return Address(_KINDS[scheme.lower()], f"{scheme.lower()}://{rest.rstrip('/')}")
