@@ -3,7 +3,7 @@
 import argparse
 from importlib.metadata import version
 
-from runtree.cli import run
+from runtree.cli import run, serve
 
 
 def main() -> None:
@@ -11,5 +11,6 @@ def main() -> None:
     parser.add_argument("--version", action="version", version=f"runtree {version('runtree')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     run.add_command(commands)
+    serve.add_command(commands)
     arguments = parser.parse_args()
     arguments.execute(arguments)

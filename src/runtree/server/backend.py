@@ -1,0 +1,47 @@
+"""What the routes of one app share. Nothing here needs a lifespan, which a mounted app does not get."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from runtree.server import limits
+from runtree.server.access import Tokens
+from runtree.server.writer import Writer
+from runtree.store.base import Store
+from runtree.store.errors import StoreBusyError
+
+
+class Backend:
+    def __init__(self, store: Store, token: str | None, *, writers: int) -> None:
+        self.store = store
+        self.writer = Writer(store, threads=writers)
+        self.tokens = Tokens(token, lambda: self.read(store.tokens))
+        # Apart, so that a flood of batches cannot starve the viewer, or a host app's own threads.
+        self._readers = ThreadPoolExecutor(8, "runtree-read")
+        self._decoders = ThreadPoolExecutor(2, "runtree-decode")
+        self._held_bytes = 0
+        self._holding = threading.Lock()
+
+    async def read[T](self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def decode[T](self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._decoders, work)
+
+    def hold(self, size: int) -> None:
+        """Counts bytes of request bodies against the memory that they may take together."""
+        with self._holding:
+            if self._held_bytes + size > limits.HELD_BYTES:
+                raise StoreBusyError("the server is not keeping up; try again shortly")
+            self._held_bytes += size
+
+    def release(self, size: int) -> None:
+        with self._holding:
+            self._held_bytes -= size
+
+    def close(self) -> None:
+        """Waits for the work that has begun."""
+        self._decoders.shutdown()
+        self.writer.close()
+        self._readers.shutdown()

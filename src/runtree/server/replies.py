@@ -1,0 +1,14 @@
+"""JSON responses."""
+
+import msgspec
+from starlette.responses import Response
+
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+def json_reply(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, _HEADERS, "application/json")
+
+
+def error_reply(status: int, message: str) -> Response:
+    return json_reply({"error": message}, status)

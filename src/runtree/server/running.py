@@ -1,0 +1,46 @@
+"""Runs the app on uvicorn."""
+
+import errno
+import socket
+
+import uvicorn
+from starlette.applications import Starlette
+
+from runtree.server.origins import is_loopback
+
+
+def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
+    """Binds at once, so that the port is known and early requests wait instead of failing."""
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+        if not has_token and not is_loopback(str(address[0])):
+            raise ValueError(f"other machines could reach {host}; set RUNTREE_TOKEN or pass --token")
+        listener = socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise ValueError(f"port {port} is in use; choose another with --port") from None
+        raise ValueError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    # Connections inherit it. asyncio sets it only on sockets of its own, and small replies would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run(app: Starlette, listener: socket.socket) -> None:
+    """Until SIGINT or SIGTERM, after which requests that have begun are finished."""
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than load balancers and exporters keep an idle connection
+        timeout_graceful_shutdown=20,
+    )
+    uvicorn.Server(config).run([listener])
