@@ -1,0 +1,78 @@
+import { ApiError, getJson, request } from "./http";
+import { type Listener, type Scope, watch } from "./live";
+import { savedData } from "./place";
+import type { NewFeedback, RunEntry, Tree } from "./types";
+
+/** What it takes to show a trace, from a server or from a saved file. An unknown trace is a 404. */
+export interface Source {
+  tree(traceId: string, signal?: AbortSignal): Promise<Tree>;
+  /** Without `spanIds`, every run of the trace. */
+  bodies(traceId: string, spanIds?: readonly string[], signal?: AbortSignal): Promise<RunEntry[]>;
+  /** By span id, what each open model run has said so far. */
+  texts(traceId: string, signal?: AbortSignal): Promise<Record<string, string>>;
+  watch(scope: Scope, listener: Listener): () => void;
+  /** A saved file has none. */
+  actions?: Actions;
+}
+
+export interface Actions {
+  addFeedback(feedback: NewFeedback): Promise<void>;
+  deleteTrace(traceId: string): Promise<void>;
+  /** Downloads the trace as one HTML file that opens offline. */
+  saveHtml(traceId: string): Promise<void>;
+}
+
+interface Saved {
+  version: 1;
+  tree: Tree;
+  runs: RunEntry[];
+  texts: Record<string, string>;
+}
+
+const tracePath = (traceId: string) => `api/traces/${encodeURIComponent(traceId)}`;
+
+const server: Source = {
+  tree: (traceId, signal) => getJson(tracePath(traceId), {}, signal),
+  async bodies(traceId, spanIds, signal) {
+    if (spanIds?.length === 0) return [];
+    return (await getJson<{ runs: RunEntry[] }>(`${tracePath(traceId)}/bodies`, { span_id: spanIds }, signal))
+      .runs;
+  },
+  texts: (traceId, signal) => getJson(`${tracePath(traceId)}/texts`, {}, signal),
+  watch,
+  actions: {
+    async addFeedback(feedback) {
+      const headers = { "Content-Type": "application/json" };
+      await request("api/feedback", {}, { method: "POST", headers, body: JSON.stringify(feedback) });
+    },
+    async deleteTrace(traceId) {
+      await request(tracePath(traceId), {}, { method: "DELETE" });
+    },
+    async saveHtml(traceId) {
+      const link = document.createElement("a");
+      link.href = URL.createObjectURL(await (await request(`${tracePath(traceId)}/html`)).blob());
+      link.download = `trace-${traceId}.html`;
+      link.click();
+      URL.revokeObjectURL(link.href);
+    },
+  },
+};
+
+function fileSource({ tree, runs, texts }: Saved): Source {
+  return {
+    async tree(traceId) {
+      if (traceId !== tree.trace.trace_id) throw new ApiError(404, "This file holds another trace.");
+      return tree;
+    },
+    async bodies(_, spanIds) {
+      const wanted = new Set(spanIds);
+      return spanIds ? runs.filter((run) => wanted.has(run.span_id)) : runs;
+    },
+    texts: async () => texts,
+    watch: () => () => {},
+  };
+}
+
+/** Set in a page that was saved as a file, where links to other views lead nowhere. */
+export const saved: Saved | null = savedData && JSON.parse(savedData.textContent);
+export const source: Source = saved ? fileSource(saved) : server;
