@@ -1,16 +1,75 @@
-"""Reads the command line."""
+"""Reads the command line, and loads only the command that it names."""
 
 import argparse
-from importlib.metadata import version
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+lazy from importlib.metadata import version
 
-from runtree.cli import run, serve
+from runtree.model.wording import printable
+from runtree.store.errors import StoreError
+
+# Each module has `add_command(commands)`, which adds a parser whose default `execute` takes the arguments.
+COMMANDS = {
+    "run": ("run", "trace a program without changing it"),
+    "ls": ("ls", "list traces, newest first"),
+    "show": ("show", "print one trace as a tree, JSON or Markdown"),
+    "search": ("search", "find the traces that contain some words"),
+    "stats": ("stats", "count traces, errors, time, tokens and cost"),
+    "tail": ("tail", "print traces as they end"),
+    "diff": ("diff", "compare two traces, step by step"),
+    "export": ("exporting", "write traces to a file"),
+    "import": ("importing", "read traces from runtree, OTLP or LangSmith files"),
+    "rm": ("rm", "erase traces by id, user, project or any filter"),
+    "prune": ("prune", "erase old traces, by age or to fit a size"),
+}
+_INTERRUPTED, _CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {printable(message)}\n")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="runtree", description="Trace LLM applications.")
-    parser.add_argument("--version", action="version", version=f"runtree {version('runtree')}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    run.add_command(commands)
-    serve.add_command(commands)
-    arguments = parser.parse_args()
-    arguments.execute(arguments)
+    try:
+        arguments = _parse(sys.argv[1:])
+        arguments.execute(arguments)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the flush at exit would fail too
+        sys.exit(_CLOSED_PIPE)
+    except (StoreError, ValueError, OSError) as error:
+        print(f"runtree: error: {printable(_cause(error))}", file=sys.stderr)
+        sys.exit(1)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = _Parser(
+        prog="runtree",
+        description="Trace LLM applications.",
+        epilog="`runtree COMMAND --help` lists a command's options.",
+        suggest_on_error=True,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="runtree")
+    if words and words[0] in COMMANDS:
+        import_module(f"runtree.cli.{COMMANDS[words[0]][0]}").add_command(commands)
+        return parser.parse_args(words)
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    if words and words[0].partition("=")[0] in ("--db", "--json"):
+        parser.error("options follow the command; write `runtree ls --db traces.db`")
+    if parser.parse_args(words).version:
+        print(f"runtree {version('runtree')}")
+        parser.exit()
+    parser.print_help(sys.stderr)
+    parser.exit(2)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)
