@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return text.translate(_ESCAPED)
 
 
+def printable_lines(text: str) -> list[str]:
+    """As `printable`, for text that keeps its lines and tabs."""
+    return ["\t".join(map(printable, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n")]
+
+
 def shorten(text: str, columns: int) -> str:
     """A printable line of at most this width. Chinese characters and emoji take two columns."""
     text = printable(text[: columns + 1])
