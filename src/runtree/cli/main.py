@@ -13,6 +13,7 @@ from runtree.store.errors import StoreError
 # Each module has `add_command(commands)`, which adds a parser whose default `execute` takes the arguments.
 COMMANDS = {
     "run": ("run", "trace a program without changing it"),
+    "serve": ("serve", "serve the viewer, the API and ingest on one port"),
     "ls": ("ls", "list traces, newest first"),
     "show": ("show", "print one trace as a tree, JSON or Markdown"),
     "search": ("search", "find the traces that contain some words"),
