@@ -10,39 +10,54 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
 
-from runtree.model import variables
 from runtree.model.options import check_texts
-from runtree.server import api
+from runtree.server import api, viewer
 from runtree.server.backend import Backend
 from runtree.server.origins import OriginGuard
 from runtree.server.replies import error_reply
-from runtree.store.address import Db, address_of
+from runtree.server.retention import Pruner, read_retention
+from runtree.store.address import Db, address_of, token_of
 from runtree.store.base import Store
 lazy from runtree.store.opening import open_store
 
 # The first that matches answers.
 _ROUTES: list[BaseRoute] = [
     *api.ROUTES,
+    *viewer.ROUTES,
 ]
 
 
 def create_app(
-    db: Db | Store = None, token: str | None = None, *, allowed_hosts: Sequence[str] = ()
+    db: Db | Store = None,
+    token: str | None = None,
+    *,
+    allowed_hosts: Sequence[str] = (),
+    retention: str | None = None,
+    keep_failed: bool = False,
 ) -> Starlette:
     """An ASGI app, to run by itself or to mount under any prefix.
 
     `token` is by default RUNTREE_TOKEN. Without one, the app answers only its own machine, unless
-    `allowed_hosts` names the hosts by which it is reached. A `Store` that is passed in stays open.
+    `allowed_hosts` names the hosts by which it is reached. `retention` is an age or a size, as in
+    "30d,10GB". A `Store` that is passed in stays open.
     """
-    token = own_token(token)
+    token = token_of(token)
     hosts = check_texts("allowed_hosts", allowed_hosts)
-    is_file = isinstance(db, Store) or address_of(db).kind == "file"
+    kept = None if retention is None else read_retention(retention, keep_failed)
+    if keep_failed and not kept:
+        raise ValueError("keeping failed traces needs a retention, such as 30d")
+    kind = None if isinstance(db, Store) else address_of(db).kind
+    if kind == "server":  # RUNTREE_DB may well name this very server
+        raise ValueError("the store to serve is itself a server; give a file's path as --db or db=")
     store = db if isinstance(db, Store) else open_store(db)
-    backend = Backend(store, token, writers=1 if is_file else 4)
+    backend = Backend(store, token, writers=4 if kind == "opensearch" else 1)
+    pruner = kept and Pruner(store, kept)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
+        if pruner:
+            pruner.stop()
         backend.close()
         if store is not db:
             store.close()
@@ -55,15 +70,6 @@ def create_app(
     )
     app.state.backend = backend
     return app
-
-
-def own_token(given: str | None) -> str | None:
-    token = variables.text("RUNTREE_TOKEN") if given is None else given.strip()
-    if given is not None and not token:
-        raise ValueError("the token is empty; give a long random one, or leave the option out")
-    if not (token.isascii() and token.isprintable()):
-        raise ValueError("the token cannot be sent in a header; use ASCII letters, digits and punctuation")
-    return token or None
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
