@@ -54,7 +54,7 @@ def test_a_tree_arrives_with_its_ids(backend, collector):
         pass
     assert runtree.flush()
     assert backend.tree() == [("root", ["child"])]
-    read = {run["id"]: run["parent_run_id"] for sent in backend.requests for run in otlp.decode(sent.body)}
+    read = {run.id: run.parent_run_id for sent in backend.requests for run in otlp.decode(sent.body).entries}
     assert read == {run.id: run.parent_run_id for _, run in collector.traced_runs[0].walk()}
     assert backend.requests[0].headers["api-key"] == "k"
 
@@ -90,7 +90,7 @@ def test_a_partial_success_is_counted_and_not_retried(backend, caplog):
     tracer = runtree.OTLPTracer(backend.url)
     assert not send(tracer, "a", "bad", "b")
     assert (backend.names(), tracer.counts.sent, tracer.counts.dropped) == (["a", "b"], 2, 1)
-    assert sum(len(otlp.decode(request.body)) for request in backend.requests) == 3
+    assert sum(len(otlp.decode(request.body).entries) for request in backend.requests) == 3
     assert "dropped 1 run" in caplog.text
     assert "rejected them in a partial success (a bad span)" in caplog.text
 

@@ -2,6 +2,7 @@ import asyncio
 import json
 from contextlib import suppress
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 import runtree
+from runtree.model import ids
 from runtree.model.state import RUN_TYPES
 from runtree.wire import otlp, otlp_attributes, otlp_fields
 from tests.export import otlp_mock
@@ -97,8 +99,10 @@ def sent(run, **options):
 
 
 def decoded(item):
-    (read,) = otlp.decode(otlp.request_of([item]))
-    return read
+    (entry,), refusals = otlp.decode(otlp.request_of([item]))
+    assert refusals == []
+    times = {"start_time": ids.to_iso(entry.start_us), "end_time": ids.to_iso(entry.end_us)}
+    return msgspec.structs.asdict(entry) | times
 
 
 def assert_survives(run):
@@ -261,6 +265,8 @@ def test_a_model_call_has_the_genai_attributes():
         ],
     }
     assert type(described["request.temperature"]) is float
+    read = decoded(item_of(run))
+    assert (read["usage"], read["first_token_us"]) == (run.usage, run._state.first_chunk_us)
     assert (span.raw.kind, span.raw.flags, span.scope) == (Span.SPAN_KIND_CLIENT, 1, "runtree")
 
 
@@ -359,7 +365,8 @@ def test_a_run_that_is_cut_down_fits_and_says_so(run_type, most_bytes):
     read = decoded(item)
     assert most_bytes / 3 < len(item) <= most_bytes
     assert span_of(item).attributes["runtree.cut"] is True
-    assert (read["id"], read["metadata"], read["error"]["type"]) == (run.id, run.metadata, "ValueError")
+    assert (read["id"], read["error"]["type"]) == (run.id, "ValueError")
+    assert read["metadata"] == run.metadata | {"runtree_cut": True}
     assert "<cut: " in json.dumps(read["inputs"])
 
 

@@ -11,20 +11,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from msgspec.json import decode as decode_json
 from msgspec.json import encode as encode_json
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span, Status
 
 from runtree.model import ids
-from runtree.model.parents import RemoteParent, span_id_of
+from runtree.model.fields import Json
+from runtree.model.parents import span_id_of
 from runtree.model.run import RunFields
 from runtree.model.snapshot import cut_text
 from runtree.model.state import MODEL_TYPES, RunType
 from runtree.wire import otlp_attributes as names
 from runtree.wire import otlp_content, otlp_cutting
 from runtree.wire.otlp_fields import attributes, head, integer, nested, text_head, time
+lazy from runtree.wire.otlp_reading import from_json, from_protobuf
+lazy from runtree.wire.otlp_reading.entries import Decoded, entries_of
 
 ITEM_FORMAT = "otlp-1"
 
@@ -127,18 +127,18 @@ def shrink(item: bytes, most_bytes: int) -> bytes:
     return resource + nested(_SPANS, span.SerializeToString())
 
 
-def decode(request: bytes) -> list[dict[str, Any]]:
-    """The runs in a request of runtree's own, with the keys of `Run.to_dict()` that a span carries.
+def decode(request: bytes, *, project: str | None = None, most_spans: int | None = None) -> Decoded:
+    """The spans of a request in protobuf, from any SDK, as masked entries. A bad span is refused alone.
 
-    `events` holds the custom ones alone, messages come back in runtree's shape, and `model` may be
-    the one that the metadata names. Raises protobuf's `DecodeError` for what is no request.
+    `project` is for spans that name none. Raises `ValueError` for what is no request, and its
+    subclass `TooManySpans`.
     """
-    return [
-        _read_span(span, _read_attributes(group.resource.attributes))
-        for group in ExportTraceServiceRequest.FromString(request).resource_spans
-        for scoped in group.scope_spans
-        for span in scoped.spans
-    ]
+    return entries_of(from_protobuf.batches(request), project, most_spans)
+
+
+def decode_parsed(request: Json, *, project: str | None = None, most_spans: int | None = None) -> Decoded:
+    """The same for one request in OTLP's JSON, parsed already."""
+    return entries_of(from_json.batches(request), project, most_spans)
 
 
 @lru_cache(maxsize=1024)
@@ -182,47 +182,3 @@ def _resource_end(item: bytes) -> int:
 def _split(item: bytes) -> tuple[bytes, Span]:
     end = _resource_end(item)
     return item[:end], ScopeSpans.FromString(item[end:]).spans[0]
-
-
-def _read_span(span: Span, resource: dict[str, Any]) -> dict[str, Any]:
-    read = _read_attributes(span.attributes)
-    events, error = [], None
-    for event in span.events:
-        described = _read_attributes(event.attributes)
-        if names.EXCEPTION["type"] in described:
-            error = {field: described.get(key) for field, key in names.EXCEPTION.items()}
-        else:
-            data = decode_json(described.get(names.EVENT_DATA, "null"))
-            events.append({"name": event.name, "time": _read_time(event.time_unix_nano), "data": data})
-    return {
-        "id": read[names.RUN_ID],
-        "trace_id": RemoteParent.of_span(span.trace_id.hex(), span.span_id.hex()).trace_id,
-        "parent_run_id": read.get(names.PARENT_RUN_ID),
-        "span_id": span.span_id.hex(),
-        "parent_span_id": span.parent_span_id.hex() or None,
-        "name": span.name,
-        "run_type": read[names.RUN_TYPE],
-        "status": read[names.STATUS],
-        "start_time": _read_time(span.start_time_unix_nano),
-        "end_time": _read_time(span.end_time_unix_nano),
-        "error": error,
-        "events": events,
-        "project": resource.get(names.PROJECT),
-        **otlp_content.read_details(read),
-        **otlp_content.read_content(read),
-    }
-
-
-def _read_time(nanoseconds: int) -> str:
-    return ids.to_iso(nanoseconds // 1000)
-
-
-def _read_attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
-    return {pair.key: _read_value(pair.value) for pair in pairs}
-
-
-def _read_value(value: AnyValue) -> Any:
-    kind = value.WhichOneof("value")
-    if kind == "array_value":
-        return list(map(_read_value, value.array_value.values))
-    return kind and getattr(value, kind)

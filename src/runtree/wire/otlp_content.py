@@ -1,9 +1,5 @@
-"""What a run holds, as a span's attributes and back. Writers add fields to `parts`."""
+"""What a run holds, as a span's attributes. Writers add fields to `parts`."""
 
-from collections.abc import Callable
-from typing import Any
-
-from msgspec.json import decode as decode_json
 from msgspec.json import encode as encode_json
 
 from runtree.model.fields import Json
@@ -15,8 +11,6 @@ from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_fields import Value, attributes, text_head
 from runtree.wire.otlp_messages import (
     Object,
-    read_message,
-    read_tool,
     text_message,
     write_messages,
     write_reply,
@@ -75,38 +69,6 @@ def write_content(run: RunFields, parts: list[bytes]) -> None:
             _write_json(names.OUTPUT_MESSAGES, reply, parts)
         else:
             _write_value(names.TOOL_RESULT if kind == "tool" else names.OUTPUT, result, parts)
-
-
-def read_details(read: Object) -> Object:
-    return {
-        "tags": read.get(names.TAGS, []),
-        "metadata": decode_json(read.get(names.METADATA, "{}")),
-        "usage": decode_json(read.get(names.USAGE, "null")),
-        "model": read.get(names.RESPONSE_MODEL) or read.get(names.REQUEST_MODEL),
-        "reference_example_id": read.get(names.EXAMPLE_ID),
-    }
-
-
-def read_content(read: Object) -> Object:
-    inputs: Object = decode_json(read.get(names.OTHER_INPUTS, "{}"))
-    outputs = None
-    for key in names.TYPED_BY.keys() & read.keys():
-        value = read[key] if read.get(names.TYPED_BY[key]) == names.TEXT else decode_json(read[key])
-        if names.TYPED_BY[key] == names.INPUT_TYPE:
-            inputs = value if type(value) is dict else {"input": value}
-        else:
-            is_documents = read[names.RUN_TYPE] == "retriever" and type(value) is list
-            outputs = value if type(value) is dict else {"documents" if is_documents else "output": value}
-    if names.IS_PROMPT in read:
-        inputs["prompt"] = _read_list(read[names.INPUT_MESSAGES], read_message)[0]["content"]
-    elif names.INPUT_MESSAGES in read:
-        inputs["messages"] = _read_list(read[names.INPUT_MESSAGES], read_message)
-    if names.TOOLS in read:
-        inputs["tools"] = _read_list(read[names.TOOLS], read_tool)
-    if names.OUTPUT_MESSAGES in read:
-        reply = _read_list(read[names.OUTPUT_MESSAGES], read_message)[0]
-        outputs = {"output": reply["content"]} if read[names.RUN_TYPE] == "llm" else reply
-    return {"inputs": inputs, "outputs": outputs}
 
 
 def _write_text(key: str, text: bytes, parts: list[bytes]) -> None:
@@ -194,7 +156,3 @@ def _identifier(value: Json) -> str | None:
 
 def _number(value: Json, kind: type[int | float]) -> int | float | None:
     return kind(value) if type(value) in (int, float) and abs(value) <= _LARGEST_INTEGER else None
-
-
-def _read_list(text: str, read_item: Callable[[Json], Json]) -> list[Any]:
-    return list(map(read_item, decode_json(text)))

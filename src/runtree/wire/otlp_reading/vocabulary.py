@@ -1,0 +1,154 @@
+"""Brings the names of the several conventions under one each, and nests the lists that they flatten."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from msgspec.json import decode as decode_json
+
+from runtree.model.fields import Json
+from runtree.model.messages import parse_json
+from runtree.wire import otlp_attributes as names
+from runtree.wire.otlp_reading.spans import Attributes
+
+type Object = dict[str, Any]
+
+TOTAL_TOKENS, COST = "gen_ai.usage.total_tokens", "gen_ai.usage.cost"
+PARAMETERS = "llm.invocation_parameters"
+PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
+
+# By the group of details that holds the count in a run's usage, and its name there.
+COUNTS = names.TOKEN_COUNTS | {
+    (None, "total_tokens"): TOTAL_TOKENS,
+    (None, "cost"): COST,
+    ("input_token_details", "audio"): "llm.token_count.prompt_details.audio",
+    ("output_token_details", "audio"): "llm.token_count.completion_details.audio",
+}
+
+_OTHER_NAMES = {
+    COUNTS[None, "input_tokens"]: ("gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    COUNTS[None, "output_tokens"]: ("gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    COUNTS["input_token_details", "cache_read"]: (
+        "gen_ai.usage.cache_read_input_tokens",
+        "gen_ai.usage.details.cache_read_tokens",
+        "llm.token_count.prompt_details.cache_read",
+    ),
+    COUNTS["input_token_details", "cache_creation"]: (
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_creation_input_tokens",
+        "gen_ai.usage.details.cache_write_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+    COUNTS["output_token_details", "reasoning"]: (
+        "gen_ai.usage.reasoning_tokens",
+        "gen_ai.usage.details.reasoning_tokens",
+        "llm.usage.reasoning_tokens",
+        "llm.token_count.completion_details.reasoning",
+    ),
+    TOTAL_TOKENS: ("llm.usage.total_tokens", "llm.token_count.total"),
+    COST: ("llm.cost.total", "operation.cost"),
+    names.PROVIDER: ("gen_ai.system", "llm.provider"),
+    names.RESPONSE_MODEL: ("llm.model_name", "embedding.model_name"),
+    names.FINISH_REASONS: ("llm.finish_reason", "llm.response.finish_reason"),
+    PARAMETERS: ("embedding.invocation_parameters",),
+    names.CONVERSATION_ID: (
+        "session.id",
+        "traceloop.association.properties.thread_id",
+        "traceloop.association.properties.session_id",
+    ),
+    names.USER_ID: ("enduser.id", "llm.user", "gen_ai.user", "traceloop.association.properties.user_id"),
+    names.INPUT: ("traceloop.entity.input",),
+    names.OUTPUT: ("traceloop.entity.output",),
+    names.TOOL_ARGUMENTS: ("tool_arguments",),  # earlier versions of Pydantic AI
+    names.TOOL_RESULT: ("tool_response",),
+}
+_SYNONYMS = {other: name for name, others in _OTHER_NAMES.items() for other in others}
+
+_FLATTENED = re.compile(
+    r"(llm\.(?:input_messages|output_messages|tools|prompts|choices|request\.functions)"
+    r"|gen_ai\.(?:prompt|completion)|retrieval\.documents|reranker\.(?:input|output)_documents"
+    r"|embedding\.embeddings)\.([0-9]{1,9})\.(?:message\.|document\.)?(.{1,200})",
+    re.DOTALL,
+)
+_LONGEST_REMEMBERED_KEY = 300
+
+
+def arrange(attributes: Attributes) -> tuple[Attributes, dict[str, dict[int, Object]]]:
+    """The plain attributes, and the items of each flattened list by its name and their index."""
+    plain: Attributes = {}
+    lists: dict[str, dict[int, Object]] = {}
+    for key, value in attributes.items():
+        place = _place(key) if len(key) < _LONGEST_REMEMBERED_KEY else None
+        if place is None:
+            plain[key] = value
+        elif isinstance(place, str):
+            taken = attributes[place] if place in attributes else plain.setdefault(place, value)
+            if taken != value:
+                plain[key] = value
+        else:
+            name, index, field = place
+            if (items := lists.get(name)) is None:
+                lists[name] = {index: {field: value}}
+            elif index in items:
+                items[index][field] = value
+            else:
+                items[index] = {field: value}
+    return plain, lists
+
+
+@lru_cache(maxsize=8192)
+def _place(key: str) -> str | tuple[str, int, str] | None:
+    if found := _FLATTENED.fullmatch(key):
+        return found[1], int(found[2]), found[3]
+    return _SYNONYMS.get(key)
+
+
+def in_order(items: dict[int, Object]) -> list[Object]:
+    return [items[index] for index in sorted(items)]
+
+
+def take_inner_lists(item: Object) -> dict[str, list[Object]]:
+    """Takes keys such as `tool_calls.0.tool_call.id` out of a message."""
+    lists: dict[str, dict[int, Object]] = {}
+    for key in tuple(item):
+        if place := _inner_place(key):
+            name, index, field = place
+            lists.setdefault(name, {}).setdefault(index, {})[field] = item.pop(key)
+    return {name: in_order(items) for name, items in lists.items()}
+
+
+@lru_cache(maxsize=1024)
+def _inner_place(key: str) -> tuple[str, int, str] | None:
+    inner = r"(tool_calls|contents)\.([0-9]{1,9})\.(?:tool_call\.|message_content\.)?(?:function\.)?(.+)"
+    found = re.fullmatch(inner, key)
+    return (found[1], int(found[2]), found[3]) if found else None
+
+
+def structured(value: Json) -> Json:
+    """An attribute that is JSON as text, or a structure already. Text that was cut short stays text."""
+    if type(value) is not str or not value:
+        return value
+    try:
+        return decode_json(value)
+    except ValueError, RecursionError:
+        return parse_json(value)  # it also takes NaN and lone surrogates
+
+
+def structured_if_container(value: Json) -> Json:
+    """For text that may as well be prose: `42` and `null` stay as they are."""
+    return structured(value) if type(value) is str and value.lstrip()[:1] in ("{", "[") else value
+
+
+def take[T](attributes: Attributes, key: str, kind: type[T]) -> T | None:
+    """A value of another type stays, and so ends up in the metadata."""
+    if type(attributes.get(key)) is kind:
+        taken: T = attributes.pop(key)
+        return taken
+    return None
+
+
+def take_json[T](attributes: Attributes, key: str, kind: type[T]) -> T | None:
+    if key in attributes and type(value := structured(attributes[key])) is kind:
+        del attributes[key]
+        return value
+    return None
