@@ -33,6 +33,10 @@ def to_datetime(time_us: int) -> datetime:
     return _EPOCH + timedelta(0, 0, time_us)
 
 
+def from_datetime(time: datetime) -> int:
+    return (time.astimezone(UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
 def to_iso(time_us: int) -> str:
     seconds, micros = divmod(time_us, 1_000_000)
     return f"{_second(seconds)[0]}.{micros:06}+00:00"
