@@ -14,6 +14,7 @@ from runtree.store.errors import StoreError
 COMMANDS = {
     "run": ("run", "trace a program without changing it"),
     "serve": ("serve", "serve the viewer, the API and ingest on one port"),
+    "token": ("tokens", "add, list or revoke a server's further tokens"),
     "ls": ("ls", "list traces, newest first"),
     "show": ("show", "print one trace as a tree, JSON or Markdown"),
     "search": ("search", "find the traces that contain some words"),

@@ -24,6 +24,7 @@ class Access(NamedTuple):
 
     may_read: bool = True
     project: str | None = None  # the only one that it may touch
+    is_owner: bool = False  # who alone may prune and manage tokens
 
     def sees(self, project: str) -> bool:
         return self.project in (None, project)
@@ -63,11 +64,11 @@ class Tokens:
         for token in filter(None, offered):
             digest = digest_of(token)
             if self._own and hmac.compare_digest(digest, self._own):
-                return Access()
+                return Access(is_owner=True)
             if token.startswith(TOKEN_PREFIX) and (access := await self._look_up(digest)):
                 return access
         if not self._own:  # LangSmith's SDKs send a key whether or not one is needed
-            return Access()
+            return Access(is_owner=True)
         reason = (
             "the token is wrong or has been revoked"
             if any(offered)

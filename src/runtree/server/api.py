@@ -1,14 +1,32 @@
 """runtree's own API."""
 
+from functools import cache
+from typing import Any
+
 from starlette.requests import Request
 from starlette.responses import Response
 
+from runtree.server import live, queries, updates
+from runtree.server.operations import Operations
 from runtree.server.replies import json_reply
-from runtree.server.routing import route
+lazy from runtree.server.openapi import describe
+
+OPERATIONS = Operations([*queries.OPERATIONS, *updates.OPERATIONS, *live.OPERATIONS])
 
 
-async def _health(request: Request) -> Response:
+@OPERATIONS.add("GET", "/healthz", "Whether the process is alive", reply=dict[str, str], needs="nothing")
+async def get_health(request: Request) -> Response:
     return json_reply({"status": "ok"})
 
 
-ROUTES = [route("GET", "/healthz", _health, needs="nothing")]
+@OPERATIONS.add("GET", "/api/openapi.json", "This description", reply=dict[str, Any], needs="nothing")
+async def get_description(request: Request) -> Response:
+    return json_reply(_description() | {"servers": [{"url": request.scope.get("root_path") or "/"}]})
+
+
+@cache
+def _description() -> dict[str, Any]:
+    return describe(OPERATIONS)
+
+
+ROUTES = [operation.as_route() for operation in OPERATIONS]

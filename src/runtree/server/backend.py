@@ -2,14 +2,15 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from runtree.server import limits
 from runtree.server.access import Tokens
+from runtree.server.feed import Feed
 from runtree.server.writer import Writer
 from runtree.store.base import Store
-from runtree.store.errors import StoreBusyError
 
 
 class Backend:
@@ -17,6 +18,7 @@ class Backend:
         self.store = store
         self.writer = Writer(store, threads=writers)
         self.tokens = Tokens(token, lambda: self.read(store.tokens))
+        self.feed = Feed(store, self.read)
         # Apart, so that a flood of batches cannot starve the viewer, or a host app's own threads.
         self._readers = ThreadPoolExecutor(8, "runtree-read")
         self._decoders = ThreadPoolExecutor(2, "runtree-decode")
@@ -24,16 +26,15 @@ class Backend:
         self._holding = threading.Lock()
 
     async def read[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+        return await _in_turn(self._readers, work)
 
     async def decode[T](self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._decoders, work)
+        return await _in_turn(self._decoders, work)
 
     def hold(self, size: int) -> None:
         """Counts bytes of request bodies against the memory that they may take together."""
         with self._holding:
-            if self._held_bytes + size > limits.HELD_BYTES:
-                raise StoreBusyError("the server is not keeping up; try again shortly")
+            limits.check_held(self._held_bytes + size)
             self._held_bytes += size
 
     def release(self, size: int) -> None:
@@ -45,3 +46,14 @@ class Backend:
         self._decoders.shutdown()
         self.writer.close()
         self._readers.shutdown()
+
+
+async def _in_turn[T](pool: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+    """Work that has queued too long is refused, before its client gives up and sends it again."""
+    queued = time.monotonic()
+
+    def begin() -> T:
+        limits.check_wait(queued)
+        return work()
+
+    return await asyncio.get_running_loop().run_in_executor(pool, begin)

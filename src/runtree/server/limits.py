@@ -1,20 +1,24 @@
 """Bounds on a request. docs/server.md states them; keep the two in step."""
 
+import time
 from array import array
 from itertools import accumulate
 
 from starlette.exceptions import HTTPException
 
 from runtree.model.limits import MIB
+from runtree.store.errors import StoreBusyError
 
 BODY_BYTES = 64 * MIB  # as sent, and again after decompression
 BATCH_ITEMS = 100_000
 NESTING = 200
+UPLOAD_SECONDS = 300.0
 
 # Past either of these the server is not keeping up.
 HELD_BYTES = 256 * MIB
 WAIT_SECONDS = 5.0
 
+_BEHIND = "the server is not keeping up; try again shortly"
 _ALL_BUT_STRUCTURE = bytes(set(range(256)).difference(b'[]{}"'))
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
@@ -27,6 +31,16 @@ def check_size(size: int, what: str = "the body") -> None:
 def check_length(count: int) -> None:
     if count > BATCH_ITEMS:
         raise HTTPException(413, f"the batch has more than {BATCH_ITEMS:,} items; send smaller batches")
+
+
+def check_held(size: int) -> None:
+    if size > HELD_BYTES:
+        raise StoreBusyError(_BEHIND)
+
+
+def check_wait(since: float) -> None:
+    if time.monotonic() - since > WAIT_SECONDS:
+        raise StoreBusyError(_BEHIND)
 
 
 def check_nesting(json: bytes) -> None:

@@ -10,6 +10,7 @@ A handler refuses a request by raising `HTTPException`, or `ValueError` for a 40
 must keep to the token's project, with `access_of(request).within(where)` or `.sees(project)`.
 """
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ from runtree.store.errors import StoreBusyError, StoreError
 from runtree.store.results import Refusal
 
 type Handler = Callable[[Request], Awaitable[Response]]
+type Needs = Literal["nothing", "write", "read", "own"]
 type ErrorWriter = Callable[[Request, int, str], Response]
 
 _VISIT = "runtree.visit"
@@ -49,7 +51,7 @@ def route(
     path: str,
     handler: Handler,
     *,
-    needs: Literal["read", "write", "nothing"] = "read",
+    needs: Needs = "read",
     errors: ErrorWriter = lambda request, status, message: error_reply(status, message),
 ) -> Route:
     """Any valid token may "write", and "nothing" needs none. `errors` words a refusal for its protocol."""
@@ -59,8 +61,10 @@ def route(
         try:
             if needs != "nothing":
                 visit.access = await backend_of(request).tokens.access(request.headers)
-            if needs == "read":
-                _check_reading(request)
+            if needs == "read" and not visit.access.may_read:
+                raise HTTPException(403, "this token may only write")
+            if needs == "own" and not visit.access.is_owner:
+                raise HTTPException(403, "only the server's own token may do this")
             return await handler(request)
         except Exception as error:
             refusal = _refusal_for(error)
@@ -84,15 +88,19 @@ def access_of(request: Request) -> Access:
 
 
 async def read_body(request: Request) -> bytes:
-    """Whole and decompressed, or else a 400, 413, 415 or 429."""
+    """Whole and decompressed, or else a 400, 408, 413, 415 or 429."""
     if (declared := request.headers.get("content-length", "")).isdecimal():
         limits.check_size(int(declared))
     pieces, size = [], 0
-    async for piece in request.stream():
-        size += len(piece)
-        limits.check_size(size)
-        _hold(request, len(piece))
-        pieces.append(piece)
+    try:
+        async with asyncio.timeout(limits.UPLOAD_SECONDS):
+            async for piece in request.stream():
+                size += len(piece)
+                limits.check_size(size)
+                _hold(request, len(piece))
+                pieces.append(piece)
+    except TimeoutError:
+        raise HTTPException(408, f"the body took over {limits.UPLOAD_SECONDS:g} s to arrive") from None
     body = b"".join(pieces)
     encoding = request.headers.get("content-encoding", "").strip().lower()
     if not body or encoding in ("", "identity"):
@@ -111,15 +119,11 @@ async def read[T](request: Request, query: Callable[[Store], T]) -> T:
     return await backend.read(partial(query, backend.store))
 
 
-async def write(request: Request, entries: Sequence[Entry]) -> list[Refusal]:
-    """Returns after the commit. The entries are masked already, and go to the token's project, if any."""
+async def write(request: Request, entries: Sequence[Entry], *, project: str | None = None) -> list[Refusal]:
+    """Returns after the commit. The entries are masked already, and go to `project` or the token's."""
     limits.check_length(len(entries))
-    return await backend_of(request).writer.write(entries, access_of(request).project) if entries else []
-
-
-def _check_reading(request: Request) -> None:
-    if not access_of(request).may_read:
-        raise HTTPException(403, "this token may only write")
+    project = access_of(request).narrowed(project)
+    return await backend_of(request).writer.write(entries, project) if entries else []
 
 
 def _hold(request: Request, size: int) -> None:

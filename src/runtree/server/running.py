@@ -6,13 +6,16 @@ import socket
 import uvicorn
 from starlette.applications import Starlette
 
+from runtree.model.limits import MIB
 from runtree.server.origins import is_loopback
 
 
 def listen(host: str, port: int, *, has_token: bool) -> socket.socket:
     """Binds at once, so that the port is known and early requests wait instead of failing."""
+    if not 0 <= port <= 65535:
+        raise ValueError(f"there is no port {port}; give one from 1 to 65535, or 0 for a free one")
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(host.strip().strip("[]"), port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
         if not has_token and not is_loopback(str(address[0])):
             raise ValueError(f"other machines could reach {host}; set RUNTREE_TOKEN or pass --token")
@@ -37,6 +40,7 @@ def run(app: Starlette, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app,
         ws="none",
+        h11_max_incomplete_event_size=MIB,  # a query may list many ids
         log_level="warning",
         access_log=False,
         server_header=False,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from runtree.model.entries import Entry
 from runtree.server import limits
 from runtree.store.base import Store
-from runtree.store.errors import StoreBusyError, StoreError
+from runtree.store.errors import StoreError
 from runtree.store.results import Refusal
 
 _MOST_SHARED_ENTRIES = 2_000
@@ -30,17 +30,13 @@ class Writer:
         self._waiting: list[_Batch] = []
         self._lock = threading.Lock()
 
-    def check_room(self) -> None:
-        with self._lock:
-            if self._waiting and time.monotonic() - self._waiting[0].arrived > limits.WAIT_SECONDS:
-                raise StoreBusyError("the store is not keeping up; try again shortly")
-
     async def write(self, entries: Sequence[Entry], project: str | None) -> list[Refusal]:
         """Returns after the commit."""
-        self.check_room()
         batch = _Batch(entries, project, time.monotonic(), Future())
         batch.outcome.set_running_or_notify_cancel()  # it is written even if its request is cancelled
         with self._lock:
+            if self._waiting:
+                limits.check_wait(self._waiting[0].arrived)
             self._waiting.append(batch)
         self._pool.submit(self._commit_waiting)
         return await asyncio.wrap_future(batch.outcome)

@@ -47,3 +47,13 @@ def address_of(db: Db = None) -> Address:
             f"{scheme}:// is no kind of store; give a file's path, or a server's http(s):// address"
         )
     return Address(_KINDS[scheme.lower()], f"{scheme.lower()}://{rest.rstrip('/')}")
+
+
+def token_of(given: str | None = None) -> str | None:
+    """A server's token: by default RUNTREE_TOKEN, if that is set."""
+    token = variables.text("RUNTREE_TOKEN") if given is None else given.strip()
+    if given is not None and not token:
+        raise ValueError("the token is empty; give a long random one, or leave the option out")
+    if not (token.isascii() and token.isprintable()):
+        raise ValueError("the token cannot be sent in a header; use ASCII letters, digits and punctuation")
+    return token or None
