@@ -32,18 +32,18 @@ def _adopt_run(run: RunEntry, billing: Billing | None) -> RunEntry:
     )
     return replace(
         run,
-        name=run.name and _label(run.name),
-        project=run.project and _label(run.project),
+        name=run.name and masked_label(run.name),
+        project=run.project and masked_label(run.project),
         inputs=inputs,
         outputs=outputs,
         error=error,
-        tags=run.tags and list(map(_label, run.tags)),
+        tags=run.tags and list(map(masked_label, run.tags)),
         metadata=metadata,
         events=events and [event for event in events if isinstance(event, dict)],  # not a mark of a cut
         usage=run.usage and _priced_usage(run, billing),
-        model=run.model and _label(run.model),
-        reference_example_id=run.reference_example_id and _label(run.reference_example_id),
-        writer=run.writer and _label(run.writer),
+        model=run.model and masked_label(run.model),
+        reference_example_id=run.reference_example_id and masked_label(run.reference_example_id),
+        writer=run.writer and masked_label(run.writer),
     )
 
 
@@ -54,8 +54,8 @@ def _adopt_feedback(feedback: FeedbackEntry) -> FeedbackEntry:
     is_number = type(score) is not str  # NaN and the infinities have become text
     return replace(
         feedback,
-        key=_label(feedback.key),
-        project=feedback.project and _label(feedback.project),
+        key=masked_label(feedback.key),
+        project=feedback.project and masked_label(feedback.project),
         score=score if is_number else None,
         value=value if is_number or value is not None else score,
         comment=comment,
@@ -68,8 +68,8 @@ def _priced_usage(run: RunEntry, billing: Billing | None) -> Usage | None:
     if usage and run.model and "cost" not in usage:
         if billing is None:
             provider = run.metadata and run.metadata.get("ls_provider")
-            billing = Billing(_label(provider) if type(provider) is str else None)
-        if (cost := cost_of(usage, _label(run.model), billing)) is not None:
+            billing = Billing(masked_label(provider) if type(provider) is str else None)
+        if (cost := cost_of(usage, masked_label(run.model), billing)) is not None:
             usage["cost"] = cost
     return usage
 
@@ -85,12 +85,12 @@ def _masked(*values: Json) -> list[Json]:
     ]
 
 
-def _label(text: str) -> str:
-    return _remembered_label(text) if len(text) <= _REMEMBERED_LABEL else _masked_label(text)
+def masked_label(text: str) -> str:
+    return _remembered_label(text) if len(text) <= _REMEMBERED_LABEL else _mask_label(text)
 
 
-def _masked_label(text: str) -> str:
+def _mask_label(text: str) -> str:
     return DEFAULT_REDACTOR.name(snapshot(text, _LABEL_BYTES).data)
 
 
-_remembered_label = lru_cache(4096)(_masked_label)
+_remembered_label = lru_cache(4096)(_mask_label)

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 
 from runtree.model.options import check_texts
-from runtree.server import api, otlp, viewer
+from runtree.server import api, langsmith, otlp, viewer
 from runtree.server.backend import Backend
 from runtree.server.origins import OriginGuard
 from runtree.server.replies import error_reply
@@ -23,6 +23,7 @@ lazy from runtree.store.opening import open_store
 # The first that matches answers.
 _ROUTES: list[BaseRoute] = [
     *api.ROUTES,
+    *langsmith.ROUTES,
     *otlp.ROUTES,
     *viewer.ROUTES,
 ]

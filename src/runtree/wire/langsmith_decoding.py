@@ -25,10 +25,11 @@ _SEGMENT = rf"[0-9]{{8}}T[0-9]{{12}}Z{UUID_FORM}"
 _is_dotted_order = re.compile(rf"{_SEGMENT}(?:\.{_SEGMENT})*+").fullmatch
 _SEGMENT_LENGTH = len(ids.dotted_segment(0, ids.NIL_ID))
 _TIME_LENGTH = _SEGMENT_LENGTH - len(ids.NIL_ID)
-_RUN_TYPES = {run_type: run_type for run_type in RUN_TYPES}
+_RUN_TYPES: dict[str, RunType] = {run_type: run_type for run_type in RUN_TYPES}
 _STATUSES: dict[str, Status] = {
     status: status for status in get_args(Status.__value__) if status not in ("ok", "running")
 }
+_INTERRUPT = "__interrupt__"
 _SYNONYMS = (("thread_id", "session_id"), ("thread_id", "conversation_id"), ("user_id", "ls_user_id"))
 _EXPORTED_COUNTS = {
     "prompt_tokens": "input_tokens",
@@ -56,7 +57,9 @@ def names_its_trace(run: Object) -> bool:
     return bool(run.get("trace_id") or _dotted_order(run))
 
 
-def read_run(run: Json, *, is_patch: bool = False, known: RunEntry | None = None) -> list[RunEntry]:
+def read_run(
+    run: Json, *, is_patch: bool = False, known: RunEntry | None = None, attachments: Object | None = None
+) -> list[RunEntry]:
     """The run's entry, and for a node that paused, one that marks its graph.
 
     `known` is the run as it was posted, for a patch that does not say what it patches. A run that
@@ -73,6 +76,8 @@ def read_run(run: Json, *, is_patch: bool = False, known: RunEntry | None = None
     if example := run.get("reference_example_id"):
         entry.reference_example_id = read_id("reference_example_id", example)
     entry.metadata = _metadata(run, extra)
+    if attachments:
+        entry.metadata["attachments"] = attachments
     if events := run.get("events"):
         _read_events(entry, events)
     _read_outcome(entry, run)
@@ -183,7 +188,7 @@ def _read_outcome(entry: RunEntry, run: Object) -> None:
     if status == "error":
         entry.error = error
     elif status == "interrupted" and not entry.events and (time_us := entry.end_us or entry.start_us):
-        pause = {"name": "interrupt", "time": ids.to_iso(time_us)}
+        pause = {"name": _INTERRUPT, "time": ids.to_iso(time_us)}
         entry.events = [pause | {"data": data} for data in interrupts_in(error["message"])]
 
 
@@ -195,7 +200,7 @@ def _read_values(entry: RunEntry, run: Object, extra: Object, is_patch: bool, kn
     if (not outputs and entry.end_us is None) or (entry.status and outputs in ({}, {"output": None})):
         outputs = None  # the SDKs' placeholders
     stated = text_of(run.get("run_type")).lower()
-    run_type: RunType | None = _RUN_TYPES.get(stated, "chain") if stated else known and known.run_type
+    run_type = _RUN_TYPES.get(stated, "chain") if stated else known.run_type if known else None
     usage, model = metadata.pop("usage_metadata", None), text_of(metadata.get("ls_model_name"))
     is_own = _object(extra.get("runtime")).get("sdk") == "runtree"
     if run_type in MODEL_TYPES:

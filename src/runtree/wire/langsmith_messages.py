@@ -95,7 +95,7 @@ def _ai_sdk_turn(role: str, blocks: list[Object]) -> list[Message]:
     for block in blocks:
         call_id, name = block.get("toolCallId"), block.get("toolName")
         if block.get("type") == "tool-result":
-            output = block.get("output", block.get("result"))
+            output: Json = block.get("output", block.get("result"))
             is_text = type(output) is dict and output.get("type") == "text"
             content = output["value"] if is_text else output
             results.append(message("tool", content, name=name, tool_call_id=call_id))
@@ -109,7 +109,7 @@ def _ai_sdk_turn(role: str, blocks: list[Object]) -> list[Message]:
 
 def _langchain_object(value: Object) -> Object | None:
     """Its `dumpd` wraps an object's fields, and LangSmith's serialiser gives them bare."""
-    kind = value["type"]
+    kind: str = value["type"]
     if kind == "constructor" and "lc" in value:
         kind, value = value["id"][-1], value["kwargs"]
         if kind in _LANGCHAIN_TYPES:

@@ -64,7 +64,7 @@ def read_usage(reported: Json) -> Usage | None:
     """Under runtree's names. Its numbers are checked when the entry is adopted."""
     if not isinstance(reported, dict):
         return None
-    usage = {}
+    usage: Usage = {}
     for name, count in reported.items():
         if type(count) is dict:
             if not name.endswith("_cost_details") and (details := {k: n for k, n in count.items() if n}):

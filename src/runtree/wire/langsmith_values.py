@@ -56,7 +56,7 @@ def read_time(name: str, value: object) -> int | None:
     if type(value) is str:
         try:
             moment = datetime.fromisoformat(value)
-            time_us = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+            time_us = to_us(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
         except ValueError:
             pass
     elif type(value) is int or type(value) is float:
@@ -66,6 +66,10 @@ def read_time(name: str, value: object) -> int | None:
             f"{name}={quoted(value)} is no time from 1970 to 2199; give ISO 8601 or epoch milliseconds"
         )
     return round(time_us)
+
+
+def to_us(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def quoted(value: object) -> str:
