@@ -40,7 +40,7 @@ export function href(path: string, query?: Query): string {
 /** Takes the result of `href`. */
 export function navigate(to: string, { replace = false } = {}): void {
   const isSame = new URL(to, location.href).href === location.href;
-  history[replace || isSame ? "replaceState" : "pushState"](null, "", to);
+  history[replace || isSame ? "replaceState" : "pushState"]({}, "", to);
   route.set(read());
 }
 
