@@ -20,9 +20,12 @@ from runtree.tracers.collector import RunCollector
 from runtree.tracers.console import ConsoleTracer
 from runtree.tracers.listeners import RootListenersTracer
 lazy from runtree.export.otlp import OTLPTracer
+lazy from runtree.export.store import StoreTracer
 lazy from runtree.integrations.langsmith.tracer import LangSmithTracer
 lazy from runtree.integrations.web.clients import propagate
 lazy from runtree.integrations.web.middleware import ASGIMiddleware, WSGIMiddleware
+lazy from runtree.store.filters import Filter
+lazy from runtree.store.opening import open_store
 
 # These need asyncio, which takes longer to import than all the rest.
 lazy from runtree.stream.api import Stream, stream_events, stream_log
@@ -36,6 +39,7 @@ __all__ = [
     "CallbackHandler",
     "ConsoleTracer",
     "EventStreamHandler",
+    "Filter",
     "LangSmithTracer",
     "LogStreamHandler",
     "Message",
@@ -44,6 +48,7 @@ __all__ = [
     "RootListenersTracer",
     "Run",
     "RunCollector",
+    "StoreTracer",
     "Stream",
     "StreamClosed",
     "StreamEvent",
@@ -60,6 +65,7 @@ __all__ = [
     "flush",
     "headers",
     "instrument",
+    "open_store",
     "propagate",
     "register_serializer",
     "set_prices",

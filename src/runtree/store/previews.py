@@ -1,0 +1,43 @@
+"""One short line for a run's input or output."""
+
+from runtree.model.fields import Json
+from runtree.model.messages import ROLES
+from runtree.wire.records import encode
+
+CHARACTERS = 200
+
+_DEEPEST = 4
+
+
+def preview(value: dict[str, Json] | None, role: str) -> str:
+    """A chat's last message in this role, or else the start of the value as text."""
+    if not value:
+        return ""
+    shown: Json = _last_said(value, role, _DEEPEST)
+    if shown is None:
+        shown = next(iter(value.values())) if len(value) == 1 else value
+    if not isinstance(shown, str):
+        shown = "" if shown is None else encode(shown)[: 8 * CHARACTERS].decode(errors="ignore")
+    return " ".join(shown.lstrip()[: 2 * CHARACTERS].split())[:CHARACTERS]
+
+
+def _last_said(value: Json, role: str, depth: int) -> str | None:
+    if isinstance(value, dict):
+        if "content" in value and ROLES.get(str(value.get("role") or value.get("type"))) == role:
+            return _text(value["content"])
+        value = list(value.values())
+    elif not isinstance(value, list):
+        return None
+    elif len(value) == 2 and isinstance(value[0], str) and ROLES.get(value[0]) == role:
+        return _text(value[1])
+    for item in reversed(value) if depth else ():
+        if said := _last_said(item, role, depth - 1):
+            return said
+    return None
+
+
+def _text(content: Json) -> str | None:
+    if isinstance(content, list):
+        parts = [part.get("text") if isinstance(part, dict) else part for part in content]
+        content = " ".join(part for part in parts if isinstance(part, str))
+    return content if isinstance(content, str) and content else None

@@ -1,0 +1,1 @@
+"""The default engine: one file, which many processes can write at once."""

@@ -1,0 +1,132 @@
+"""Bodies on disk. What one write adds to a trace is compressed together, and indexed as one text."""
+
+from collections.abc import Iterator
+from compression import zstd
+
+import msgspec
+from msgspec import Raw, Struct
+
+from runtree.model.fields import Json
+from runtree.store.facts import parsed
+from runtree.store.merging import Merged
+from runtree.store.searching import comparable, searched, text_of
+from runtree.store.sharing import UNREADABLE, references
+from runtree.store.sqlite.connections import Db
+from runtree.wire.records import encode
+
+# Larger packs compress better, and smaller ones let the index rule out more.
+_FULL_BYTES = 32_000
+_COMPRESSION: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 3,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
+
+
+class Pack(Struct, gc=False):
+    """It never changes. A run that does is written again, and its row names the new pack."""
+
+    runs: dict[str, Raw] = {}  # each a folded `Merged`, by span id
+    values: dict[str, Raw] = {}  # by digest
+
+
+_decode_pack = msgspec.json.Decoder(Pack).decode
+decode_run = msgspec.json.Decoder(Merged).decode
+
+
+def unpacked(data: bytes) -> Pack:
+    """A damaged pack is empty."""
+    try:
+        return _decode_pack(zstd.decompress(data))
+    except zstd.ZstdError, msgspec.DecodeError, TypeError:
+        return Pack()
+
+
+def indexed_text(values: list[Json]) -> str:
+    """Erasing from the index takes the very same text, so changing this needs a migration.
+
+    Between two spaces, a word gives the same trigrams wherever it stands, and one starts at each letter.
+    """
+    return f"  {'  '.join(set(comparable(text_of(values)).split()))}  "
+
+
+def searched_in(pack: Pack) -> list[Json]:
+    return [[parsed(raw)] for raw in pack.values.values()] + [
+        searched(decode_run(raw).run) for raw in pack.runs.values()
+    ]
+
+
+class Packs:
+    """Reads one trace's packs, each at most once."""
+
+    def __init__(self, db: Db, trace: int, at_hand: dict[str, Json] | None = None) -> None:
+        self._db = db
+        self._trace = trace
+        self._packs: dict[int, Pack] = {}
+        self._raw_values: dict[str, Raw] = {}
+        self._values = dict(at_hand or {})
+
+    def pack(self, key: int) -> Pack:
+        if key not in self._packs:
+            row = self._db.execute("SELECT data FROM packs WHERE key = ?", (key,)).fetchone()
+            self._packs[key] = unpacked(row[0]) if row else Pack()
+            self._raw_values |= self._packs[key].values
+        return self._packs[key]
+
+    def run(self, pack: int, span_id: str) -> Merged | None:
+        raw = self.pack(pack).runs.get(span_id)
+        return None if raw is None else decode_run(raw)
+
+    def raw_value(self, digest: str) -> Raw | None:
+        if digest not in self._raw_values:
+            query = "SELECT pack FROM shared WHERE trace = ? AND digest = ?"
+            for (key,) in self._db.execute(query, (self._trace, digest)).fetchall():
+                self.pack(key)
+        return self._raw_values.get(digest)
+
+    def value(self, digest: str) -> Json:
+        if digest not in self._values:
+            raw = self.raw_value(digest)
+            self._values[digest] = UNREADABLE if raw is None else parsed(raw)
+        return self._values[digest]
+
+
+class Packer:
+    """Writes the packs of one transaction."""
+
+    def __init__(self, db: Db) -> None:
+        self._db = db
+        self._compressor = zstd.ZstdCompressor(options=_COMPRESSION)
+        self._texts: list[tuple[int, str]] = []
+        self._shared: list[tuple[int, str, int]] = []
+
+    def add(self, trace: int, runs: list[Merged], new_values: dict[str, Json]) -> Iterator[int]:
+        """Gives each run's pack. Of the values, those that the runs refer to are taken out and kept."""
+        pack, size = Pack(), 0
+        texts: list[Json] = []
+        for run in runs:
+            pending = [encode(run)]
+            pack.runs[run.run.span_id] = Raw(pending[0])
+            texts.append(searched(run.run))
+            while pending:
+                size += len(encoded := pending.pop())
+                for digest in references(encoded) if new_values else ():
+                    if digest in new_values:
+                        value = new_values.pop(digest)
+                        texts.append([value])
+                        pending.append(encode(value))
+                        pack.values[digest] = Raw(pending[-1])
+            if size >= _FULL_BYTES or run is runs[-1]:
+                yield from [self._insert(trace, pack, texts)] * len(pack.runs)
+                pack, size, texts = Pack(), 0, []
+
+    def _insert(self, trace: int, pack: Pack, texts: list[Json]) -> int:
+        data = self._compressor.compress(encode(pack), zstd.ZstdCompressor.FLUSH_FRAME)
+        key = self._db.execute("INSERT INTO packs (trace, data) VALUES (?, ?)", (trace, data)).lastrowid or 0
+        self._texts.append((key, indexed_text(texts)))
+        self._shared += [(trace, digest, key) for digest in pack.values]
+        return key
+
+    def finish(self) -> None:
+        """Last, since many statements make the index write out what it holds as one more segment."""
+        self._db.executemany("INSERT INTO shared VALUES (?, ?, ?)", self._shared)
+        self._db.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", self._texts)
