@@ -1,6 +1,6 @@
 """Limits and cursors. A cursor holds the sort key of a page's last item."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -41,3 +41,21 @@ def page_of[T](items: Iterable[tuple[SortKey, T]], limit: int) -> Page[T]:
     taken = list(islice(items, limit + 1))
     cursor = cursor_of(taken[limit - 1][0]) if len(taken) > limit else None
     return Page([item for _, item in taken[:limit]], cursor)
+
+
+def pages[T](
+    query: Callable[..., Page[T]], *, limit: int | None = None, cursor: str | None = None
+) -> Iterator[Page[T]]:
+    """Up to `limit` items in all. `query` takes `limit` and `cursor`, as a store's methods do."""
+    while limit is None or limit > 0:
+        page = query(limit=min(limit or MOST_PAGE_ITEMS, MOST_PAGE_ITEMS), cursor=cursor)
+        yield page
+        if (cursor := page.next) is None:
+            return
+        if limit is not None:
+            limit -= len(page.items)
+
+
+def items[T](query: Callable[..., Page[T]]) -> Iterator[T]:
+    for page in pages(query):
+        yield from page.items
