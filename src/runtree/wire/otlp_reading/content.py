@@ -23,9 +23,10 @@ type Lists = dict[str, dict[int, Object]]
 
 _INSTRUCTIONS = "gen_ai.system_instructions"
 _HISTORY = "pydantic_ai.all_messages"
+_ENTITY_INPUT, _ENTITY_OUTPUT = _ALWAYS_JSON = "traceloop.entity.input", "traceloop.entity.output"
 # The attributes that may hold a whole value, the most specific first.
-_INPUTS = (names.TOOL_ARGUMENTS, names.INPUT, PROMPT)
-_OUTPUTS = (names.TOOL_RESULT, names.OUTPUT, COMPLETION, "final_result")
+_INPUTS = (names.TOOL_ARGUMENTS, names.INPUT, PROMPT, _ENTITY_INPUT)
+_OUTPUTS = (names.TOOL_RESULT, names.OUTPUT, COMPLETION, _ENTITY_OUTPUT, "final_result")
 _MESSAGE_KEYS = frozenset({names.INPUT_MESSAGES, names.OUTPUT_MESSAGES, _INSTRUCTIONS, _HISTORY})
 _CHAT_TYPES = ("chat_model", "llm")
 
@@ -72,7 +73,7 @@ def _take_value(
             value, kind = attributes.pop(key), attributes.pop(type_key, None)
             if not is_wanted:
                 return None
-            if kind == names.JSON:
+            if kind == names.JSON or key in _ALWAYS_JSON:
                 return structured(value)
             return value if kind == names.TEXT and key == names.OUTPUT else structured_if_container(value)
     return None
@@ -151,8 +152,12 @@ def _take_response(run: RunEntry, attributes: Attributes, lists: Lists, reply: J
             return
         if raw.run_type:
             reply = raw.outputs
-        elif not reply and list(run.outputs) == ["output"] and type(run.outputs["output"]) is str:
-            reply = {"role": "assistant", "content": run.outputs["output"]}
+        elif not reply and len(run.outputs) == 1:
+            match run.outputs:
+                case {"output": str(text)}:
+                    reply = {"role": "assistant", "content": text}
+                case {"output": [{"role": _}, *_] as choices}:
+                    reply = messages.as_reply(messages.from_parts(choices, "assistant"), are_choices=True)
     if not reply:
         return
     if run.run_type == "llm" and "content" in reply and "tool_calls" not in reply:

@@ -48,9 +48,11 @@ def take_content(span: Span) -> tuple[list[Json], list[Json]]:
 
 
 def take_error(span: Span, attributes: Attributes) -> Object:
-    """Of a span that failed. Exceptions before the last were handled, and stay events."""
+    """Of a span that failed. Other exceptions than the last were handled, and stay events."""
     last = next((event for event in reversed(span.events) if event.name == "exception"), None)
-    span.events = [event for event in span.events if event is not last]
+    span.events = (
+        [event for event in span.events if _exception(event) != _exception(last)] if last else span.events
+    )
     facts = last.attributes if last else attributes
     kind, text, traceback = (
         take(facts, names.EXCEPTION[field], str) for field in ("type", "message", "traceback")
@@ -71,6 +73,11 @@ def add_others(events: list[Event], run: RunEntry) -> None:
         for event in events
         if event.name not in _TOKENS
     ] or None
+
+
+def _exception(event: Event) -> tuple[Json, ...]:
+    """What tells one from another. A program and its SDK often both record the same."""
+    return event.name, *(event.attributes.get(names.EXCEPTION[field]) for field in ("type", "message"))
 
 
 def _body(event: Event) -> Object:

@@ -57,8 +57,6 @@ _OTHER_NAMES = {
         "traceloop.association.properties.session_id",
     ),
     names.USER_ID: ("enduser.id", "llm.user", "gen_ai.user", "traceloop.association.properties.user_id"),
-    names.INPUT: ("traceloop.entity.input",),
-    names.OUTPUT: ("traceloop.entity.output",),
     names.TOOL_ARGUMENTS: ("tool_arguments",),  # earlier versions of Pydantic AI
     names.TOOL_RESULT: ("tool_response",),
 }
