@@ -66,9 +66,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
         parser.error("options follow the command; write `runtree ls --db traces.db`")
     if parser.parse_args(words).version:
         print(f"runtree {version('runtree')}")
-        parser.exit()
+        sys.exit()
     parser.print_help(sys.stderr)
-    parser.exit(2)
+    sys.exit(2)
 
 
 def _cause(error: Exception) -> str:

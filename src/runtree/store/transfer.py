@@ -1,0 +1,135 @@
+"""Exports traces as runtree's JSON Lines, and imports those, OTLP's JSON and LangSmith's runs."""
+
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Protocol
+
+from runtree.model import ids
+from runtree.model.entries import Entry, FeedbackEntry, Heartbeat, RunEntry, TextEntry
+from runtree.model.limits import MIB
+from runtree.store import paging
+from runtree.store.base import Progress, Store
+from runtree.store.filters import EVERYTHING, Filter
+from runtree.store.nesting import BODIES_AT_ONCE, entries_of
+from runtree.store.results import Feedback, Trace
+from runtree.wire import exports, json_files, records
+from runtree.wire.json_files import Fault
+
+_BATCH_ENTRIES = 500
+_BATCH_BYTES = 4 * MIB
+
+
+class _Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
+def export_traces(
+    store: Store, file: _Writable, where: Filter = EVERYTHING, *, progress: Progress | None = None
+) -> Counter[str]:
+    """Returns how many `traces`, `runs` and `feedback` it wrote."""
+    counts = Counter(traces=0, runs=0, feedback=0)
+
+    def write(entry: Entry) -> None:
+        file.write(records.encode(entry) + b"\n")
+        _count(entry, counts)
+
+    file.write(records.HEADER)
+    for trace in paging.items(partial(store.traces, where)):
+        for entry in _entries(store, trace):
+            write(entry)
+        counts["traces"] += 1
+        if progress:
+            progress(counts["traces"])
+    if where == Filter(project=where.project):  # feedback that waits for its run belongs to no trace yet
+        for feedback in paging.items(partial(store.feedback, (), where)):
+            if feedback.trace_id is None:
+                write(_feedback_entry(feedback, where.project))
+    return counts
+
+
+def import_file(
+    store: Store,
+    file: io.BufferedReader,
+    report: Callable[[Fault], None],
+    *,
+    project: str | None = None,
+    after_batch: Callable[[], None] = lambda: None,
+) -> Counter[str]:
+    """Returns how many `runs` and `feedback` it stored, and how many records it `refused` and reported."""
+    counts = Counter(runs=0, feedback=0, refused=0)
+
+    def refuse(fault: Fault) -> None:
+        counts["refused"] += 1
+        report(fault)
+
+    for lines, entries in _batches(exports.decode(json_files.read(file)), refuse):
+        refusals = {refusal.index: refusal.reason for refusal in store.write(entries, project=project)}
+        for index, entry in enumerate(entries):
+            if index in refusals:
+                refuse(Fault(lines[index], refusals[index]))
+            else:
+                _count(entry, counts)
+        after_batch()
+    return counts
+
+
+def _batches(
+    items: Iterator[exports.Decoded | Fault], refuse: Callable[[Fault], None]
+) -> Iterator[tuple[list[int], list[Entry]]]:
+    """Entries, after the lines that they came from."""
+    lines: list[int] = []
+    entries: list[Entry] = []
+    size = 0
+    for item in items:
+        if isinstance(item, Fault):
+            refuse(item)
+            continue
+        for entry in item.entries:
+            if not isinstance(entry, Heartbeat):
+                lines.append(item.line)
+                entries.append(entry)
+                size += len(records.encode(entry))
+            if len(entries) >= _BATCH_ENTRIES or size >= _BATCH_BYTES:
+                yield lines, entries
+                lines, entries, size = [], [], 0
+    if entries:
+        yield lines, entries
+
+
+def _count(entry: Entry, counts: Counter[str]) -> None:
+    if isinstance(entry, FeedbackEntry):
+        counts["feedback"] += 1
+    elif isinstance(entry, RunEntry) and (entry.name or entry.start_us or entry.end_us):  # not a mere mark
+        counts["runs"] += 1
+
+
+def _entries(store: Store, trace: Trace) -> Iterator[Entry]:
+    is_large = trace.run_count > BODIES_AT_ONCE
+    tree = store.tree(trace.trace_id) if is_large or trace.feedback else None
+    has_open_runs = False
+    for run in entries_of(store, tree.runs) if tree and is_large else store.bodies(trace.trace_id):
+        run.project = run.project or trace.project
+        has_open_runs |= run.end_us is None
+        yield run
+    if has_open_runs:
+        for span_id, text in store.texts(trace.trace_id).items():
+            yield TextEntry(trace.trace_id, span_id, 0, 0, text, trace.project)
+    for feedback in tree.feedback if tree else ():
+        yield _feedback_entry(feedback, trace.project)
+
+
+def _feedback_entry(feedback: Feedback, project: str | None) -> FeedbackEntry:
+    return FeedbackEntry(
+        id=feedback.id,
+        run_id=feedback.run_id,
+        key=feedback.key,
+        time_us=ids.from_datetime(feedback.time),
+        score=feedback.score,
+        value=feedback.value,
+        comment=feedback.comment,
+        correction=feedback.correction,
+        project=project,
+        trace_id=feedback.trace_id,
+    )
