@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 from typing import Any
 
+from runtree.cli.options import filled
 from runtree.store.address import address_of, token_of
 lazy from runtree.server import running
 lazy from runtree.server.app import create_app
@@ -21,7 +22,9 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "serve", description="Take traces from runtree, LangSmith's SDKs and OpenTelemetry, and show them."
     )
-    parser.add_argument("--db", help="the store (default: RUNTREE_DB, or a file in your data folder)")
+    parser.add_argument(
+        "--db", type=filled, help="the store (default: RUNTREE_DB, or a file in your data folder)"
+    )
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token")
     parser.add_argument("--port", type=int, default=4318, help="0 takes a free one (default: 4318)")
     parser.add_argument("--token", help="guards reading and writing (default: RUNTREE_TOKEN)")

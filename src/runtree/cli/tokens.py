@@ -5,8 +5,8 @@ import sys
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
-
+from runtree.cli.options import filled
+from runtree.cli.output import print_json
 from runtree.model.options import shown
 from runtree.model.wording import printable
 from runtree.store.opening import open_store
@@ -28,7 +28,9 @@ def add_command(commands: Any) -> None:
     revoke = actions.add_parser("revoke", help="end a token, also in running servers")
     revoke.add_argument("name", type=_name)
     for action, execute in [(add, _add), (ls, _list), (revoke, _revoke)]:
-        action.add_argument("--db", help="the store (default: RUNTREE_DB, or a file in your data folder)")
+        action.add_argument(
+            "--db", type=filled, help="the store (default: RUNTREE_DB, or a file in your data folder)"
+        )
         action.set_defaults(execute=execute)
 
 
@@ -60,9 +62,7 @@ def _list(arguments: argparse.Namespace) -> None:
         tokens = store.tokens()
     if arguments.json:
         public = [field for field in Token.__struct_fields__ if field != "digest"]
-        print(
-            msgspec.json.encode([{name: getattr(each, name) for name in public} for each in tokens]).decode()
-        )
+        print_json([{name: getattr(token, name) for name in public} for token in tokens])
         return
     for token in tokens:
         rights = "reads and writes" if token.can_read else "writes"

@@ -6,12 +6,12 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runtree.server import live, queries, updates
+from runtree.server import live, queries, reports, updates
 from runtree.server.operations import Operations
 from runtree.server.replies import json_reply
 lazy from runtree.server.openapi import describe
 
-OPERATIONS = Operations([*queries.OPERATIONS, *updates.OPERATIONS, *live.OPERATIONS])
+OPERATIONS = Operations([*queries.OPERATIONS, *reports.OPERATIONS, *updates.OPERATIONS, *live.OPERATIONS])
 
 
 @OPERATIONS.add("GET", "/healthz", "Whether the process is alive", reply=dict[str, str], needs="nothing")

@@ -18,7 +18,7 @@ from runtree.server.replies import error_reply
 from runtree.server.retention import Pruner, read_retention
 from runtree.store.address import Db, address_of, token_of
 from runtree.store.base import Store
-lazy from runtree.store.opening import open_store
+from runtree.store.opening import open_store
 
 # The first that matches answers.
 _ROUTES: list[BaseRoute] = [

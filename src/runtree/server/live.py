@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 from sse_starlette import EventSourceResponse
@@ -63,11 +64,14 @@ async def _frames(
     yield b"retry: 1000\n" + _changes_frame(first)
     with suppress(HTTPException, StoreError), backend.feed.watching(project, trace_id) as watcher:
         await watcher.woken.wait()
-        # The shared poll has taken over from some time after the first frame.
-        missed = await read(request, lambda store: store.changes(first.cursor, project=project))
-        if _is_news(missed):
-            yield _changes_frame(missed)
+        behind: str | None = first.cursor  # the shared poll covers only what follows some later cursor
         while not watcher.is_dropped and await backend.tokens.access(request.headers) == access:
+            if behind:
+                missed = await backend.read(partial(backend.store.changes, behind, project=project))
+                behind = missed.cursor if _is_news(missed) else None
+                if behind:
+                    yield _changes_frame(missed)
+                continue
             changes, texts = watcher.take(), watcher.texts or {}
             if _is_news(changes):
                 yield _changes_frame(changes)

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runtree.model.options import check_trace_id
+from runtree.model.options import check_trace_id, shown
 from runtree.server.access import Access
 from runtree.server.operations import FilterOptions, Operations, Options, filter_of, options_of
 from runtree.server.replies import json_reply
@@ -60,14 +60,7 @@ async def list_traces(request: Request) -> Response:
 @OPERATIONS.add("GET", "/api/traces/{trace_id}", "A trace's runs in tree order, without bodies", reply=Tree)
 async def get_tree(request: Request) -> Response:
     trace_id = trace_id_in(request)
-
-    def find(store: Store) -> Tree:
-        tree = store.tree(trace_id)
-        if tree is None or not access_of(request).sees(tree.trace.project):
-            raise no_trace(trace_id)
-        return tree
-
-    return await _answer(request, find)
+    return await _answer(request, lambda store: visible_tree(store, access_of(request), trace_id))
 
 
 @OPERATIONS.add(
@@ -172,12 +165,23 @@ async def get_changes(request: Request) -> Response:
 
 
 def trace_id_in(request: Request) -> str:
-    return check_trace_id(request.path_params["trace_id"])
+    given = request.path_params["trace_id"]
+    try:
+        return check_trace_id(given)
+    except ValueError:
+        raise no_trace(f"{shown(given)}; give a trace's whole id") from None
 
 
 def is_visible(store: Store, access: Access, trace_id: str) -> bool:
     """Another project's trace looks like one that does not exist."""
     return access.project is None or bool(store.traces(access.within(Filter(trace_id=(trace_id,)))).items)
+
+
+def visible_tree(store: Store, access: Access, trace_id: str) -> Tree:
+    tree = store.tree(trace_id)
+    if tree is None or not access.sees(tree.trace.project):
+        raise no_trace(trace_id)
+    return tree
 
 
 def no_trace(trace_id: str) -> HTTPException:

@@ -1,4 +1,4 @@
-"""JSON responses."""
+"""Responses of JSON or text."""
 
 import msgspec
 from starlette.responses import Response
@@ -12,3 +12,7 @@ def json_reply(value: object, status: int = 200) -> Response:
 
 def error_reply(status: int, message: str) -> Response:
     return json_reply({"error": message}, status)
+
+
+def text_reply(text: str, media_type: str) -> Response:
+    return Response(text, 200, _HEADERS, media_type)

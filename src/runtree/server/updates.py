@@ -154,8 +154,8 @@ def _decode_entries(body: bytes, mask: bool) -> tuple[dict[int, Entry], list[Ref
         except ValueError as error:
             unreadable.append(Refusal(index, str(error)))
             continue
-        if (mask and isinstance(entry, RunEntry)) or (mask and isinstance(entry, FeedbackEntry)):
-            entry = adopt(entry)
+        if mask and isinstance(entry, RunEntry | FeedbackEntry):
+            entry = adopt(entry)  # type: ignore[type-var]
         entries[index] = entry
     return entries, unreadable
 
@@ -174,9 +174,7 @@ def _check_header(line: bytes) -> None:
 def _decode_feedback(body: bytes) -> FeedbackEntry:
     limits.check_nesting(body)
     given = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=NewFeedback)
-    ids = {
-        "id": str(given.id),
-        "run_id": check_run_id(given.run_id),
-        "trace_id": given.trace_id and check_trace_id(given.trace_id),
-    }
-    return adopt(FeedbackEntry(**msgspec.structs.asdict(given) | ids, time_us=time.time_ns() // 1000))
+    entry = FeedbackEntry(**msgspec.to_builtins(given), time_us=time.time_ns() // 1000)
+    entry.run_id = check_run_id(entry.run_id)
+    entry.trace_id = check_trace_id(entry.trace_id) if entry.trace_id else None
+    return adopt(entry)

@@ -7,7 +7,7 @@ from datetime import datetime
 from http import HTTPStatus
 from itertools import batched
 from typing import Literal
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 lazy from compression import zstd
 
 import msgspec
@@ -20,6 +20,7 @@ from runtree.store.address import address_of, token_of
 from runtree.store.base import Progress, Store
 from runtree.store.errors import StoreBusyError, StoreError
 from runtree.store.filters import EVERYTHING, Filter
+from runtree.store.prefixes import whole_id
 from runtree.store.results import (
     Changes,
     Feedback,
@@ -99,15 +100,18 @@ class RemoteStore(Store):
 
     def bodies(self, trace_id: str, span_ids: Sequence[str] | None = None) -> list[RunEntry]:
         path = f"{_trace_path(trace_id)}/bodies"
-        parts = [()] if span_ids is None else batched(dict.fromkeys(span_ids), _IDS_IN_A_QUERY, strict=False)
-        return [
-            run
-            for part in parts
-            for run in self._call(api_bodies.Bodies, "GET", path, [("span_id", each) for each in part]).runs
-        ]
+        wanted = [span_ids] if isinstance(span_ids, str) else span_ids
+        parts = [()] if wanted is None else batched(dict.fromkeys(wanted), _IDS_IN_A_QUERY, strict=False)
+        runs = []
+        with suppress(_UnknownTraceError):
+            for part in parts:
+                runs += self._call(api_bodies.Bodies, "GET", path, [("span_id", each) for each in part]).runs
+        return runs
 
     def texts(self, trace_id: str) -> dict[str, str]:
-        return self._call(dict[str, str], "GET", f"{_trace_path(trace_id)}/texts")
+        with suppress(_UnknownTraceError):
+            return self._call(dict[str, str], "GET", f"{_trace_path(trace_id)}/texts")
+        return {}
 
     def locate(self, prefix: str, *, project: str | None = None, limit: int = 5) -> list[Located]:
         query = {"prefix": prefix, "project": project, "limit": limit}
@@ -121,7 +125,8 @@ class RemoteStore(Store):
         limit: int = 50,
         cursor: str | None = None,
     ) -> Page[Feedback]:
-        query = [*_paged(where, limit, cursor), *(("run_id", run_id) for run_id in run_ids)]
+        wanted = [run_ids] if isinstance(run_ids, str) else run_ids
+        query = [*_paged(where, limit, cursor), *(("run_id", run_id) for run_id in wanted)]
         page = self._call(api_bodies.FeedbackPage, "GET", "feedback", query)
         return Page(page.feedback, page.next)
 
@@ -247,4 +252,4 @@ def _paged(where: Filter, limit: int, cursor: str | None) -> _Query:
 
 
 def _trace_path(trace_id: str) -> str:
-    return f"traces/{quote(trace_id, safe='')}"
+    return f"traces/{whole_id(trace_id) or 'unknown'}"
