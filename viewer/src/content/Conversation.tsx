@@ -92,7 +92,7 @@ function Fresh({ turns, since }: { turns: Turn[]; since?: string }) {
         {(turn, index) => (
           <MessageCard
             key={index}
-            role={turn.message.role}
+            speaker={turn.message.role}
             name={turn.message.name}
             text={turn.message.content}
           >
@@ -105,18 +105,18 @@ function Fresh({ turns, since }: { turns: Turn[]; since?: string }) {
 }
 
 interface CardProps {
-  role: string;
+  speaker: string;
   name?: string;
   /** What the copy button copies. */
   text: string;
   children: ComponentChildren;
 }
 
-export function MessageCard({ role, name, text, children }: CardProps) {
+export function MessageCard({ speaker, name, text, children }: CardProps) {
   return (
-    <article class="message" data-role={role}>
+    <article class="message" data-role={speaker}>
       <header>
-        <Role role={role} />
+        <Role role={speaker} />
         {name && <span class="faint truncate">{name.slice(0, 200)}</span>}
         {text && <CopyButton text={text} label="Copy the message" />}
       </header>

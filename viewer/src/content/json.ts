@@ -10,7 +10,7 @@ declare global {
 const LONG_INTEGER = /[[:,]\s*-?(?:9\d{15}|\d{17})/;
 
 /** As `JSON.parse`, but an integer that a double would round, such as a 64-bit id, keeps its digits. */
-export function parseExactly(text: string): unknown {
+export function parseExactly<T = unknown>(text: string): T {
   if (!LONG_INTEGER.test(text)) return JSON.parse(text);
   return JSON.parse(text, (_key, value, context?: { source?: string }) =>
     Number.isInteger(value) && !Number.isSafeInteger(value) && context?.source

@@ -1,3 +1,5 @@
+import { parseExactly } from "../content/json";
+import { download } from "../ui/download";
 import { ApiError, getJson, request } from "./http";
 import { type Listener, type Scope, watch } from "./live";
 import { savedData } from "./place";
@@ -35,8 +37,8 @@ const server: Source = {
   tree: (traceId, signal) => getJson(tracePath(traceId), {}, signal),
   async bodies(traceId, spanIds, signal) {
     if (spanIds?.length === 0) return [];
-    return (await getJson<{ runs: RunEntry[] }>(`${tracePath(traceId)}/bodies`, { span_id: spanIds }, signal))
-      .runs;
+    const response = await request(`${tracePath(traceId)}/bodies`, { span_id: spanIds }, { signal });
+    return parseExactly<{ runs: RunEntry[] }>(await response.text()).runs;
   },
   texts: (traceId, signal) => getJson(`${tracePath(traceId)}/texts`, {}, signal),
   watch,
@@ -49,11 +51,7 @@ const server: Source = {
       await request(tracePath(traceId), {}, { method: "DELETE" });
     },
     async saveHtml(traceId) {
-      const link = document.createElement("a");
-      link.href = URL.createObjectURL(await (await request(`${tracePath(traceId)}/html`)).blob());
-      link.download = `trace-${traceId}.html`;
-      link.click();
-      URL.revokeObjectURL(link.href);
+      download(await (await request(`${tracePath(traceId)}/html`)).blob(), `trace-${traceId}.html`);
     },
   },
 };
@@ -74,5 +72,5 @@ function fileSource({ tree, runs, texts }: Saved): Source {
 }
 
 /** Set in a page that was saved as a file, where links to other views lead nowhere. */
-export const saved: Saved | null = savedData && JSON.parse(savedData.textContent);
+export const saved: Saved | null = savedData && parseExactly(savedData.textContent);
 export const source: Source = saved ? fileSource(saved) : server;

@@ -1,16 +1,21 @@
 import { useEffect, useRef } from "preact/hooks";
 import { ChartsView } from "../charts/ChartsView";
+import { CompareView } from "../compare/CompareView";
 import { useCell } from "../data/cell";
 import { access } from "../data/http";
 import { TracesView } from "../list/TracesView";
 import { useRoute } from "../router";
 import { ThreadsView } from "../threads/ThreadsView";
+import { TraceView } from "../trace/TraceView";
 import { Boundary } from "../ui/Notice";
 import { ConnectionBanner, Header } from "./Header";
 import { TokenPrompt } from "./TokenPrompt";
 import "./shell.css";
 
 function View({ path }: { path: string }) {
+  const traceId = /^\/traces\/([^/]+)/.exec(path)?.[1];
+  if (traceId) return <TraceView traceId={traceId} />;
+  if (path === "/compare") return <CompareView />;
   if (path === "/threads") return <ThreadsView />;
   if (path === "/charts") return <ChartsView />;
   return <TracesView />;

@@ -1,0 +1,65 @@
+import { parseExactly } from "../content/json";
+import { getJson, request } from "../data/http";
+import type { RunRow, Trace } from "../data/types";
+
+/** A side that has nothing at the path is left out. So are both, in a step of a whole comparison. */
+export interface Difference {
+  path: string;
+  a?: unknown;
+  b?: unknown;
+}
+
+export interface Step {
+  change: "same" | "changed" | "removed" | "added";
+  depth: number;
+  a: RunRow | null;
+  b: RunRow | null;
+  differences: Difference[];
+}
+
+export interface Comparison {
+  a: Trace;
+  b: Trace;
+  steps: Step[];
+}
+
+export const CHANGE_LABELS = { same: "Same", changed: "Changed", removed: "Only in A", added: "Only in B" };
+
+export const runOf = (step: Step): RunRow => (step.b ?? step.a) as RunRow;
+export const keyOf = (step: Step): string => `${step.a?.span_id ?? ""}-${step.b?.span_id ?? ""}`;
+export const usageOf = (run: RunRow | null) => run?.total_usage ?? run?.usage;
+
+export function loadComparison(a: string, b: string, signal: AbortSignal): Promise<Comparison> {
+  return getJson("api/compare", { a, b }, signal);
+}
+
+export async function loadDifferences(a: RunRow, b: RunRow, signal: AbortSignal): Promise<Difference[]> {
+  const query = { a: a.trace_id, b: b.trace_id, a_span_id: a.span_id, b_span_id: b.span_id };
+  const response = await request("api/compare/runs", query, { signal });
+  return parseExactly<{ differences: Difference[] }>(await response.text()).differences;
+}
+
+export interface Placed {
+  step: Step;
+  position: number;
+  siblings: { count: number };
+}
+
+/** Without `showsSame`, a step that is the same stays only above one that is not. */
+export function placed(steps: Step[], showsSame: boolean): Placed[] {
+  const kept = [];
+  let wantedAbove = 0;
+  for (const step of steps.toReversed()) {
+    if (!showsSame && step.change === "same" && step.depth >= wantedAbove && step.depth > 0) continue;
+    kept.push(step);
+    wantedAbove = step.depth;
+  }
+  const families: { count: number }[] = [];
+  return kept.reverse().map((step) => {
+    families.length = step.depth + 1;
+    const siblings = families[step.depth] ?? { count: 0 };
+    families[step.depth] = siblings;
+    siblings.count += 1;
+    return { step, siblings, position: siblings.count };
+  });
+}

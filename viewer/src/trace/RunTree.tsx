@@ -1,0 +1,220 @@
+import { ChevronDown, ChevronsDownUp, ChevronsUpDown, ChevronUp, CircleX, Search } from "lucide-preact";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { saved } from "../data/source";
+import type { Tree } from "../data/types";
+import { formatCount, formatDuration, plural } from "../format";
+import { useKeys } from "../ui/keys";
+import { lineage, type Node, type Row, rowsOf, type Structure, stepFrom } from "./outline";
+import { RunLine, type Timeline } from "./RunLine";
+import { useSearch } from "./search";
+import type { Speech } from "./speech";
+import { useParam } from "./useParam";
+import { type Item, VirtualTree } from "./VirtualTree";
+
+const TICK_MS = 100;
+
+interface RunTreeProps {
+  tree: Tree;
+  structure: Structure;
+  speech: Speech;
+  selected: Node;
+  onSelect(node: Node, isByKey?: boolean): void;
+}
+
+export function RunTree({ tree, structure, speech, selected, onSelect }: RunTreeProps) {
+  const [typed, setSearch, search] = useParam("q");
+  const [plumbing, setPlumbing] = useParam("plumbing");
+  const showsPlumbing = plumbing === "shown";
+  const { matches, error, isSearching } = useSearch(tree.trace.trace_id, structure, search);
+  const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
+  const timeline = useTimeline(structure);
+  const field = useRef<HTMLInputElement>(null);
+
+  const pinned = matches || selected.isPlumbing ? selected : undefined;
+  const rows = useMemo(
+    () => rowsOf(structure, { folded, showsPlumbing, matches, pinned }),
+    [structure, folded, showsPlumbing, matches, pinned],
+  );
+  // Where the selected run is folded away, the fold stands for it.
+  const active = useMemo(
+    () => rows.findLastIndex((row) => row.node.order <= selected.order),
+    [rows, selected],
+  );
+  const found = useMemo(
+    () => (matches ? structure.nodes.filter((node) => matches.has(node.run.span_id)) : []),
+    [structure, matches],
+  );
+  const rated = useMemo(() => new Set(tree.feedback.map((item) => item.run_id)), [tree]);
+
+  useLayoutEffect(() => {
+    const above = new Set(lineage(selected.parent).map((node) => node.run.span_id));
+    if (!folded.isDisjointFrom(above)) setFolded(folded.difference(above));
+  }, [selected.run.span_id]);
+  useLayoutEffect(() => setFolded((old) => (old.size > 0 ? new Set() : old)), [search]);
+
+  const fold = (row: Row) => setFolded(folded.symmetricDifference(new Set([row.node.run.span_id])));
+
+  function foldAll(): void {
+    const parents = rows.filter((row) => row.level > 0 && row.children.count > 0);
+    setFolded(new Set(folded.size > 0 ? [] : parents.map((row) => row.node.run.span_id)));
+  }
+
+  function step(among: Node[], direction: 1 | -1): void {
+    const next = stepFrom(among, selected, direction);
+    if (next) onSelect(next, true);
+  }
+
+  function press(key: string): boolean {
+    const row = rows[active];
+    if (!row || !["ArrowRight", "ArrowLeft", "Enter", " "].includes(key)) return false;
+    const isOpen = row.children.count > 0 && !row.isFolded;
+    const next =
+      key === "ArrowRight" ? isOpen && rows[active + 1] : key === "ArrowLeft" && !isOpen && row.parent;
+    if (next) onSelect(next.node, true);
+    else if (row.children.count > 0 && (isOpen || key !== "ArrowLeft")) fold(row);
+    return true;
+  }
+
+  useKeys({
+    "/": () => field.current?.select(),
+    e: () => step(structure.errorOrigins, 1),
+    n: () => step(found, 1),
+    N: () => step(found, -1),
+  });
+
+  function itemAt(index: number): Item {
+    const row = rows[index] as Row;
+    const { span_id: spanId, id } = row.node.run;
+    const line = { row, timeline, speech, search, match: matches?.get(spanId), hasFeedback: rated.has(id) };
+    return {
+      key: spanId,
+      level: row.level,
+      position: row.position,
+      siblingCount: row.siblings.count,
+      isExpanded: row.children.count > 0 ? !row.isFolded : undefined,
+      content: <RunLine {...line} onFold={() => fold(row)} />,
+    };
+  }
+
+  const errors = structure.errorOrigins.length;
+  const foldLabel = folded.size > 0 ? "Unfold all" : "Fold all";
+  return (
+    <section class="pane" aria-label="Runs">
+      <div class="pane-tools">
+        <label class="field tree-search">
+          <Search />
+          <input
+            ref={field}
+            type="search"
+            placeholder="Search this trace"
+            aria-label="Search this trace"
+            aria-keyshortcuts="/"
+            value={typed}
+            onInput={(event) => setSearch(event.currentTarget.value, true)}
+            onKeyDown={(event) => event.key === "Enter" && step(found, event.shiftKey ? -1 : 1)}
+          />
+          <span class="faint number" role="status">
+            {matches && !isSearching && tally(found, selected)}
+          </span>
+          {!typed && <kbd>/</kbd>}
+        </label>
+        {found.length > 0 && (
+          <span class="steppers">
+            <button
+              type="button"
+              class="button quiet square"
+              aria-label="Previous match"
+              title="Previous match (N)"
+              onClick={() => step(found, -1)}
+            >
+              <ChevronUp />
+            </button>
+            <button
+              type="button"
+              class="button quiet square"
+              aria-label="Next match"
+              title="Next match (n)"
+              onClick={() => step(found, 1)}
+            >
+              <ChevronDown />
+            </button>
+          </span>
+        )}
+        {errors > 0 && (
+          <button
+            type="button"
+            class="button danger"
+            title="Go to where an error began (e)"
+            onClick={() => step(structure.errorOrigins, 1)}
+          >
+            <CircleX />
+            {errors === 1 ? "Go to error" : `Next of ${plural(errors, "error")}`}
+          </button>
+        )}
+        {structure.plumbingCount > 0 && (
+          <button
+            type="button"
+            class="button quiet"
+            aria-pressed={showsPlumbing}
+            title="Show a framework's own runs, such as sequences and edges"
+            onClick={() => setPlumbing(showsPlumbing ? "" : "shown")}
+          >
+            Plumbing <span class="badge number">{formatCount(structure.plumbingCount)}</span>
+          </button>
+        )}
+        <button
+          type="button"
+          class="button quiet square"
+          aria-label={foldLabel}
+          title={foldLabel}
+          onClick={foldAll}
+        >
+          {folded.size > 0 ? <ChevronsUpDown /> : <ChevronsDownUp />}
+        </button>
+      </div>
+      {error && (
+        <p class="pane-alert" role="alert">
+          Only names were searched. {error.message}
+        </p>
+      )}
+      <div class="tree-head" aria-hidden="true">
+        <span class="row-label">Run</span>
+        <span class="row-tokens">Tokens</span>
+        <span class="row-cost">Cost</span>
+        <span class="row-duration">Duration</span>
+        <span class="row-track">
+          <span>0</span>
+          <span>{formatDuration(timeline.lengthMs)}</span>
+        </span>
+      </div>
+      <VirtualTree
+        label="Runs"
+        count={rows.length}
+        itemAt={itemAt}
+        selected={active}
+        selectedKey={`${selected.run.span_id} ${rows[active]?.node === selected} ${search}`}
+        followsEnd={structure.isRunning}
+        onSelect={(index, isByKey) => onSelect((rows[index] as Row).node, isByKey)}
+        onKey={press}
+      />
+    </section>
+  );
+}
+
+function tally(found: Node[], selected: Node): string {
+  const place = found.indexOf(selected) + 1;
+  if (place > 0) return `${formatCount(place)} of ${formatCount(found.length)}`;
+  return found.length > 0 ? plural(found.length, "run") : "No match";
+}
+
+/** While the trace is running, its end is now. */
+function useTimeline({ startMs, endMs, isRunning }: Structure): Timeline {
+  const isLive = isRunning && !saved;
+  const [, tick] = useState(0);
+  useEffect(() => {
+    if (!isLive) return;
+    const timer = setInterval(() => tick(Date.now()), TICK_MS);
+    return () => clearInterval(timer);
+  }, [isLive]);
+  return { startMs, lengthMs: Math.max(endMs, isLive ? Date.now() : 0) - startMs };
+}
