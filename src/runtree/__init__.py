@@ -1,5 +1,9 @@
 """Records every model, tool and chain call as a tree of runs, and hands that tree on while it grows."""
 
+from runtree.model.invocation import TracingModules as _TracingModules
+
+__lazy_modules__ = _TracingModules()
+
 from runtree import settings as _settings
 from runtree.core.blocks import span, tracing
 from runtree.core.configuration import configure
@@ -77,4 +81,5 @@ __all__ = [
     "uninstrument",
 ]
 
-_settings.install()
+if _TracingModules.are_needed:
+    _settings.install()

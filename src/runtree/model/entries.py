@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from runtree.model.errors import Status
 from runtree.model.fields import Json
-from runtree.model.state import RunType
+from runtree.model.run_types import RunType
 
 
 class _Entry(Struct, tag_field="kind", omit_defaults=True, gc=False):

@@ -8,7 +8,7 @@ lazy import traceback
 from runtree.model import limits
 from runtree.model.fields import Fields
 from runtree.model.reading import bases_of, name_of, placeholder, qualified_name
-from runtree.model.snapshot import snapshot
+lazy from runtree.model.snapshot import snapshot
 
 type Status = Literal["running", "ok", "error", "cancelled", "interrupted"]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 lazy import reprlib
 lazy import uuid
 
-from runtree.model.secrets import mask_text
-from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
-from runtree.model.state import RUN_TYPES, RunType
+from runtree.model.run_types import RUN_TYPES, RunType
+lazy from runtree.model.secrets import mask_text
+lazy from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
 
 
 def shown(value: object) -> str:

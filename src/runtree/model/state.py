@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING
 
 from runtree.model import errors, ids, limits
 from runtree.model.cost import Billing, cost_of
@@ -13,17 +13,17 @@ from runtree.model.messages import to_message
 from runtree.model.origins import Failures
 from runtree.model.parents import RemoteParent
 from runtree.model.redaction import DEFAULT_REDACTOR, Redactor
+from runtree.model.run_types import MODEL_TYPES as MODEL_TYPES
+from runtree.model.run_types import RUN_TYPES as RUN_TYPES
+from runtree.model.run_types import RunType as RunType
 from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
 from runtree.model.usage import UNPRICED, Totals, Usage
 
 if TYPE_CHECKING:
     from runtree.model.run import Run
 
-type RunType = Literal["chain", "llm", "chat_model", "tool", "prompt", "parser", "retriever", "embedding"]
 type Event = tuple[str, int, Snapshot | None]
 
-RUN_TYPES: tuple[RunType, ...] = get_args(RunType.__value__)
-MODEL_TYPES = frozenset({"llm", "chat_model", "embedding"})
 STREAMING_TYPES = frozenset({"chain", "llm", "chat_model", "parser"})
 
 # Re-entrant, as every lock here is: the garbage collector can end a generator's run at any point.

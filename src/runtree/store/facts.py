@@ -10,7 +10,7 @@ from runtree.model.entries import RunEntry
 from runtree.model.errors import Status
 from runtree.model.fields import Json
 from runtree.model.ids import to_datetime
-from runtree.model.state import MODEL_TYPES, RunType
+from runtree.model.run_types import MODEL_TYPES, RunType
 from runtree.model.usage import to_usage
 from runtree.store.filters import metadata_text
 from runtree.store.merging import status_of

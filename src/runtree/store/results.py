@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from runtree.model.fields import Json
-from runtree.model.state import RunType
+from runtree.model.run_types import RunType
 
 type ShownStatus = Literal["running", "ok", "error", "cancelled", "interrupted", "abandoned"]
 

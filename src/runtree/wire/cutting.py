@@ -5,7 +5,7 @@ from itertools import islice
 from msgspec.json import encode
 
 from runtree.model.fields import Json
-from runtree.model.snapshot import byte_size, cut_text
+lazy from runtree.model.snapshot import byte_size, cut_text
 
 _SHORTEST_TEXT = 64
 _BYTES_PER_ITEM = 16
