@@ -1,7 +1,7 @@
 """What statistics are grouped by, and their percentiles."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from runtree.model.ids import to_datetime
@@ -11,7 +11,6 @@ from runtree.store import quantities
 type Subject = Literal["traces", "runs"]
 
 _MICROSECOND = timedelta(microseconds=1)
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PLAIN = ("model", "name", "user", "project")
 
 
@@ -52,11 +51,6 @@ def _key(text: str) -> Key:
     if not timedelta(seconds=1) <= interval <= timedelta(days=36_500):
         raise ValueError(f"by={shown(text)} is not allowed; give an interval from 1s to 100y")
     return Key("time", interval_us=interval // _MICROSECOND)
-
-
-def microseconds(moment: datetime) -> int:
-    """A time with no zone is local."""
-    return (moment.astimezone(UTC) - _EPOCH) // _MICROSECOND
 
 
 def p50_and_p95_ms(microseconds: list[int]) -> tuple[float | None, float | None]:

@@ -1,7 +1,9 @@
-"""Makes one run of its entries, and one text of its pieces, whatever their order and however often they come."""
+"""Makes one run of its entries, and one text of its pieces, in any order and with any repeats."""
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import compress
+from operator import is_not_none
 
 from msgspec import Struct, structs
 from xxhash import xxh3_64_intdigest
@@ -10,7 +12,7 @@ from runtree.model.entries import RunEntry
 from runtree.model.errors import Status
 
 type Rank = tuple[int, int, int]
-"""Of an entry: whether it ends the run, its time and its hash. Each field comes from the highest that has it."""
+"""Of an entry: whether it ends the run, its time and its hash. The highest that has a field gives it."""
 
 # These bits are stored, so a new field goes at the end of `RunEntry`.
 _BITS = [1 << place for place in range(len(RunEntry.__struct_fields__))]
@@ -25,7 +27,7 @@ def ranked(run: RunEntry, line: bytes) -> Merged:
     """One entry, with the line that encodes it."""
     time_us = run.written_us or run.end_us or run.start_us or 0
     rank = int(has_ended(run)), time_us, xxh3_64_intdigest(line) >> 16
-    fields = sum([bit for bit, value in zip(_BITS, structs.astuple(run), strict=True) if value is not None])
+    fields = sum(compress(_BITS, map(is_not_none, structs.astuple(run))))
     return Merged(run, [(rank, fields)])
 
 

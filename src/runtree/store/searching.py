@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Iterable
 
 from runtree.model.entries import RunEntry
 from runtree.model.fields import Json
@@ -11,6 +12,7 @@ from runtree.store.sharing import MARK
 MOST_WORDS = 64
 
 _REFERENCE_LENGTH = 17
+_SHORTEST_VECTOR = 32
 _SHORTEST_MEDIA = 1000
 _MEDIA = re.compile(r"(?:data:[^,]{0,100},)?[A-Za-z0-9+/_-]{1000,}+=*")
 _BEFORE, _AFTER = 60, 120
@@ -29,35 +31,35 @@ def comparable(text: str) -> str:
 
 def searched(run: RunEntry) -> list[Json]:
     """The values of a run, folded or whole, that are searched."""
-    events = [(run.events or [])]
-    metadata = list((run.metadata or {}).values())
-    return [run.inputs, run.outputs, run.error, *events, run.name, run.model, run.tags, metadata]
+    values = [run.inputs, run.outputs, run.error, run.events, run.name, run.model, *(run.tags or ())]
+    return [*filter(None, values), *(run.metadata or {}).values()]
 
 
 def text_of(values: list[Json]) -> str:
+    return "\n".join(texts_in(values))
+
+
+def texts_in(values: list[Json]) -> list[str]:
     """Strings and numbers, without keys, messages' roles, base64 media, vectors and references."""
     texts: list[str] = []
-    _collect(values, texts)
-    return "\n".join(texts)
+    _collect(values, None, texts)
+    return texts
 
 
-def _collect(container: Json, texts: list[str]) -> None:
-    is_vector = (
-        type(container) is list and len(container) > 16 and type(container[0]) is type(container[-1]) is float
-    )
-    if is_vector:
-        return
-    role = container.get("role") if type(container) is dict and "content" in container else None
-    for item in container.values() if type(container) is dict else container:
+def _collect(items: Iterable[Json], role: Json, texts: list[str]) -> None:
+    for item in items:
         kind = type(item)
         if kind is str:
-            if len(item) >= _SHORTEST_MEDIA:
-                if not _MEDIA.fullmatch(item):
-                    texts.append(item)
-            elif item != role and (len(item) != _REFERENCE_LENGTH or item[0] != MARK):
+            size = len(item)
+            if size == _REFERENCE_LENGTH and item[0] == MARK:
+                continue
+            if item != role and (size < _SHORTEST_MEDIA or not _MEDIA.fullmatch(item)):
                 texts.append(item)
-        elif kind is dict or kind is list:
-            _collect(item, texts)
+        elif kind is dict:
+            _collect(item.values(), item.get("role") if "content" in item else None, texts)
+        elif kind is list:
+            if len(item) < _SHORTEST_VECTOR or not (type(item[0]) is type(item[-1]) is float):
+                _collect(item, None, texts)
         elif kind is int or kind is float:
             texts.append(str(item))
 

@@ -54,9 +54,17 @@ NOT_ARRIVED = Link()
 def link_of(facts: Facts) -> Link:
     if not (usage := parsed(facts.usage)):
         return Link(facts.parent_span_id, _SILENT if facts.is_answer else NOTHING)
-    tokens = [int(_bounded(usage.get(key, 0))) for key in ("input_tokens", "output_tokens", "total_tokens")]
-    picodollars = round(_bounded(usage.get("cost", 0)) * _PICO)
-    return Link(facts.parent_span_id, Sums._make((1, int("cost" in usage), 0, *tokens, picodollars)))
+    get = usage.get
+    own = Sums(
+        1,
+        int("cost" in usage),
+        0,
+        int(_bounded(get("input_tokens", 0))),
+        int(_bounded(get("output_tokens", 0))),
+        int(_bounded(get("total_tokens", 0))),
+        round(_bounded(get("cost", 0)) * _PICO),
+    )
+    return Link(facts.parent_span_id, own)
 
 
 def _bounded(number: float) -> float:
@@ -98,4 +106,6 @@ def _carry(
     below: dict[str, Sums], parent: str | None, operation: Callable[[int, int], int], sums: Sums
 ) -> None:
     if sums is not NOTHING:
-        below[parent or TOP] = Sums._make(map(operation, below[parent or TOP], sums))
+        held = below[parent or TOP]
+        is_first = held is NOTHING and operation is add
+        below[parent or TOP] = sums if is_first else Sums._make(map(operation, held, sums, strict=True))

@@ -2,9 +2,9 @@
 
 from typing import Self
 
+from runtree.model.ids import from_datetime
 from runtree.store.facts import label
 from runtree.store.filters import Filter
-from runtree.store.grouping import microseconds
 from runtree.store.sqlite.sql import LISTED, is_abandoned, listed
 
 MOST_VALUES = 100  # of tags, and of metadata keys
@@ -83,8 +83,8 @@ def _of_either(where: Filter, table: str, tokens: str, cost: str) -> Conditions:
         conditions.add_given(f"{column} = ?", text and label(text))
     if where.trace_id:
         conditions.add(f"t.trace_id IN {LISTED}", listed(where.trace_id))
-    conditions.add_given(f"{table}.start_us >= ?", where.since and microseconds(where.since))
-    conditions.add_given(f"{table}.start_us < ?", where.until and microseconds(where.until))
+    conditions.add_given(f"{table}.start_us >= ?", where.since and from_datetime(where.since))
+    conditions.add_given(f"{table}.start_us < ?", where.until and from_datetime(where.until))
     if where.status:
         conditions.add(f"({' OR '.join(_has_status(table, status) for status in set(where.status))})")
     for column, least, most in (

@@ -36,7 +36,7 @@ class Eraser:
 
     def erase(self, trace_ids: list[str]) -> None:
         with self._database.reading() as db:
-            query = f"SELECT count(*) FROM packs WHERE trace IN (SELECT key FROM traces WHERE trace_id IN {LISTED})"
+            query = f"SELECT count(*) FROM traces t JOIN packs ON trace = t.key WHERE trace_id IN {LISTED}"
             [packs] = db.execute(query, [listed(trace_ids)]).fetchone()
             [all_packs] = db.execute("SELECT count(*) FROM packs").fetchone() if packs else [0]
         in_place = CAN_ERASE_IN_PLACE and packs * _IN_PLACE_COST < all_packs
@@ -55,7 +55,7 @@ class Eraser:
             unclaimed = "arrived_us < ? AND trace_id NOT IN (SELECT trace_id FROM traces)"
             db.execute(f"DELETE FROM texts WHERE {unclaimed}", (min(before_us, ids.now_us() - _DAY_US),))
         with self._database.reading() as db:
-            query = f"SELECT trace_id FROM traces WHERE start_us < ? AND {_prunable(keep_failed)} ORDER BY start_us"
+            query = f"SELECT trace_id FROM traces WHERE start_us < ? AND {_prunable(keep_failed)}"
             trace_ids = [trace_id for (trace_id,) in db.execute(query, (before_us,))]
         self.erase(trace_ids)
 
@@ -119,7 +119,7 @@ def _erase_some(db: Db, pending: list[str], in_place: bool) -> int:
     )
     if CAN_ERASE_IN_PLACE:
         db.execute("INSERT INTO search (search, rank) VALUES ('secure-delete', ?)", (in_place,))
-    db.executemany("INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", sorted(texts))
+    db.executemany("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", sorted(texts))
     return count
 
 
@@ -152,13 +152,15 @@ def _prunable(keep_failed: bool) -> str:
 def _oldest_beyond(db: Db, most_bytes: int, keep_failed: bool) -> list[str]:
     """Estimates each trace's share of the file, and errs towards too few."""
     [used] = db.execute(
-        "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
     ).fetchone()
     if used <= most_bytes:
         return []
     rows = db.execute(
         f"SELECT trace_id, {_prunable(keep_failed)}, run_count * {_ROW_BYTES} + "
-        "(SELECT total(length(data)) FROM packs WHERE trace = t.key) FROM traces t ORDER BY start_us, trace_id"
+        "(SELECT total(length(data)) FROM packs WHERE trace = t.key) "
+        "FROM traces t ORDER BY start_us, trace_id"
     ).fetchall()
     excess = sum(weight for _, _, weight in rows) * (1 - most_bytes / used)
     trace_ids = []

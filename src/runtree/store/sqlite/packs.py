@@ -9,15 +9,16 @@ from msgspec import Raw, Struct
 from runtree.model.fields import Json
 from runtree.store.facts import parsed
 from runtree.store.merging import Merged
-from runtree.store.searching import comparable, searched, text_of
+from runtree.store.searching import searched, texts_in
 from runtree.store.sharing import UNREADABLE, references
 from runtree.store.sqlite.connections import Db
+from runtree.store.sqlite.grams import terms_of
 from runtree.wire.records import encode
 
 # Larger packs compress better, and smaller ones let the index rule out more.
 _FULL_BYTES = 32_000
 _COMPRESSION: dict[int, int] = {
-    zstd.CompressionParameter.compression_level: 3,
+    zstd.CompressionParameter.compression_level: 1,
     zstd.CompressionParameter.checksum_flag: 1,
 }
 
@@ -33,25 +34,26 @@ _decode_pack = msgspec.json.Decoder(Pack).decode
 decode_run = msgspec.json.Decoder(Merged).decode
 
 
-def unpacked(data: bytes) -> Pack:
-    """A damaged pack is empty."""
+def expanded(data: bytes) -> bytes:
+    """A pack's JSON. A damaged pack fails its checksum, and is empty."""
     try:
-        return _decode_pack(zstd.decompress(data))
-    except zstd.ZstdError, msgspec.DecodeError, TypeError:
-        return Pack()
+        return zstd.decompress(data) or b"{}"
+    except zstd.ZstdError, TypeError:
+        return b"{}"
+
+
+def unpacked(data: bytes) -> Pack:
+    return _decode_pack(expanded(data))
 
 
 def indexed_text(values: list[Json]) -> str:
-    """Erasing from the index takes the very same text, so changing this needs a migration.
-
-    Between two spaces, a word gives the same trigrams wherever it stands, and one starts at each letter.
-    """
-    return f"  {'  '.join(set(comparable(text_of(values)).split()))}  "
+    return terms_of(set(texts_in(values)))
 
 
 def searched_in(pack: Pack) -> list[Json]:
-    return [[parsed(raw)] for raw in pack.values.values()] + [
-        searched(decode_run(raw).run) for raw in pack.runs.values()
+    return [
+        *map(parsed, pack.values.values()),
+        *(searched(decode_run(raw).run) for raw in pack.runs.values()),
     ]
 
 
@@ -104,17 +106,19 @@ class Packer:
         pack, size = Pack(), 0
         texts: list[Json] = []
         for run in runs:
-            pending = [encode(run)]
-            pack.runs[run.run.span_id] = Raw(pending[0])
-            texts.append(searched(run.run))
+            encoded = encode(run)
+            pack.runs[run.run.span_id] = Raw(encoded)
+            texts += searched(run.run)
+            size += len(encoded)
+            pending = references(encoded) if new_values else []
             while pending:
-                size += len(encoded := pending.pop())
-                for digest in references(encoded) if new_values else ():
-                    if digest in new_values:
-                        value = new_values.pop(digest)
-                        texts.append([value])
-                        pending.append(encode(value))
-                        pack.values[digest] = Raw(pending[-1])
+                if (value := new_values.pop(digest := pending.pop(), None)) is not None:
+                    encoded = encode(value)
+                    pack.values[digest] = Raw(encoded)
+                    texts.append(value)
+                    size += len(encoded)
+                    if type(value) is not str:
+                        pending += references(encoded)
             if size >= _FULL_BYTES or run is runs[-1]:
                 yield from [self._insert(trace, pack, texts)] * len(pack.runs)
                 pack, size, texts = Pack(), 0, []
@@ -129,4 +133,4 @@ class Packer:
     def finish(self) -> None:
         """Last, since many statements make the index write out what it holds as one more segment."""
         self._db.executemany("INSERT INTO shared VALUES (?, ?, ?)", self._shared)
-        self._db.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", self._texts)
+        self._db.executemany("INSERT INTO search (rowid, terms) VALUES (?, ?)", self._texts)

@@ -48,10 +48,8 @@ CREATE TABLE sums_below (
 CREATE TABLE packs (key INTEGER PRIMARY KEY AUTOINCREMENT, trace INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX packs_by_trace ON packs (trace);
 CREATE TABLE shared (trace INTEGER, digest TEXT, pack INTEGER, PRIMARY KEY (trace, digest)) WITHOUT ROWID;
-CREATE VIRTUAL TABLE search USING fts5 (
-    words, content='', detail=none, columnsize=0, tokenize='trigram case_sensitive 1'
-);
-CREATE VIRTUAL TABLE search_terms USING fts5vocab (search, row);
+CREATE VIRTUAL TABLE search USING fts5 (terms, content='', detail=none, columnsize=0, tokenize=ascii);
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
 
 CREATE TABLE feedback (
     id TEXT PRIMARY KEY, run_id TEXT NOT NULL, span_id TEXT NOT NULL, trace INTEGER, named_trace_id TEXT,
@@ -69,7 +67,7 @@ CREATE TABLE texts (
 ) WITHOUT ROWID;
 CREATE INDEX texts_by_change ON texts (change);
 
-CREATE TABLE deleted (change INTEGER PRIMARY KEY, trace_id TEXT NOT NULL UNIQUE, project TEXT, time_us INTEGER);
+CREATE TABLE deleted (change INTEGER PRIMARY KEY, trace_id TEXT UNIQUE, project TEXT, time_us INTEGER);
 CREATE TABLE writers (writer TEXT PRIMARY KEY, seen_us INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE tokens (name TEXT PRIMARY KEY, token BLOB NOT NULL) WITHOUT ROWID
 """

@@ -1,4 +1,4 @@
-"""Finds words. The index names the packs that have all of a word's trigrams, and each is then checked."""
+"""Finds words. The index names the packs that have all of a word's terms, and each is then checked."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,14 +11,13 @@ from runtree.store.results import Match
 from runtree.store.searching import comparable, match_in, searched, text_of, words_of
 from runtree.store.sharing import references, whole
 from runtree.store.sqlite.connections import Db
-from runtree.store.sqlite.packs import Packs, decode_run
+from runtree.store.sqlite.grams import expression_for
+from runtree.store.sqlite.packs import Packs, decode_run, expanded
 from runtree.store.sqlite.sql import LISTED, listed
 from runtree.wire.records import encode
 
 FEW_PACKS = 500
 
-_MOST_TRIGRAMS = 32
-_MOST_EXPANSIONS = 500
 _LONGEST_HINT = 200
 
 
@@ -26,11 +25,12 @@ def candidates(db: Db, words: list[str], most_packs: int | None = None) -> set[i
     """The traces that may have every word. None where no word narrows them down to that many packs."""
     traces: set[int] | None = None
     for word in sorted(words, key=len, reverse=True):
-        if (traces is not None and len(traces) < 10) or (expression := _expression(db, word)) is None:
+        expression = expression_for(word, at_any_cost=most_packs is None)
+        if expression is None or (traces is not None and len(traces) < 10):
             continue
         limit = -1 if most_packs is None else most_packs + 1
         query = "SELECT json_group_array(rowid) FROM (SELECT rowid FROM search(?) LIMIT ?)"
-        packs = parsed(db.execute(query, (expression, limit)).fetchone()[0]) if expression else []
+        packs = parsed(db.execute(query, (expression, limit)).fetchone()[0])
         if len(packs) != limit:
             query = f"SELECT json_group_array(trace) FROM packs WHERE key IN {LISTED}"
             found = set(parsed(db.execute(query, [listed(packs)]).fetchone()[0]))
@@ -42,29 +42,11 @@ def hints(where: Filter) -> list[str]:
     """Words that every match has in its searched text, so that the index serves these filters too."""
     texts = [where.name, where.model, *where.tag, *where.metadata.values()]
     usable = [text for text in texts if text and text not in ("true", "false") and len(text) < _LONGEST_HINT]
-    return [
-        word
-        for text in usable[:8]
-        if "\0" not in text
-        for word in comparable(text).split()[:4]
-        if len(word) > 2
-    ]
+    return [word for text in usable[:8] if "\0" not in text for word in comparable(text).split()[:4]]
 
 
-def _expression(db: Db, word: str) -> str | None:
-    """None where the index is no help."""
-    if len(word) >= 3:
-        step = len(word) // _MOST_TRIGRAMS + 1
-        return " AND ".join({_quoted(word[start : start + 3]) for start in range(0, len(word) - 2, step)})
-    if len(word) == 1 and word.isascii() and word.isalnum():
-        return None
-    query = "SELECT term FROM search_terms WHERE term >= ? AND term <= ? LIMIT ?"
-    terms = db.execute(query, (word, word + "\U0010ffff" * 2, _MOST_EXPANSIONS)).fetchall()
-    return " OR ".join(_quoted(term) for (term,) in terms) if len(terms) < _MOST_EXPANSIONS else None
-
-
-def _quoted(trigram: str) -> str:
-    return '"' + trigram.replace('"', '""') + '"'
+def _folded(encoded: bytes) -> bytes:
+    return encoded.lower() if encoded.isascii() else encoded.decode().casefold().encode()
 
 
 class TraceSearch:
@@ -75,13 +57,23 @@ class TraceSearch:
         self._trace = trace
         self._packs = Packs(db, trace)
         self._words = words_of(query)
-        self._spellings = [(word, encode(word)[1:-1].decode()) for word in self._words]
+        self._spellings = [encode(word)[1:-1] for word in self._words]  # as JSON has them
         self._in_values: dict[str, frozenset[str]] = {}
+        self._may_match = self._has_all_spellings()
+
+    def _has_all_spellings(self) -> bool:
+        """Rules out most traces without parsing them."""
+        missing = self._spellings
+        for (data,) in self._db.execute("SELECT data FROM packs WHERE trace = ?", (self._trace,)):
+            encoded = _folded(expanded(data))
+            if not (missing := [spelling for spelling in missing if spelling not in encoded]):
+                return True
+        return False
 
     def in_trace(self) -> Callable[[], Match] | None:
         """If each word is in some run, what gives the match in the earliest run with the first word."""
         missing, first = set(self._words), None
-        for pack, span_id in self._runs():
+        for pack, span_id in self._runs() if self._may_match else ():
             found = self._in_run(pack, span_id)
             if first is None and self._words[0] in found:
                 first = self._match(pack, span_id)
@@ -91,7 +83,8 @@ class TraceSearch:
         return None
 
     def in_run(self, pack: int, span_id: str) -> Callable[[], Match] | None:
-        return self._match(pack, span_id) if len(self._in_run(pack, span_id)) == len(self._words) else None
+        has_all = self._may_match and len(self._in_run(pack, span_id)) == len(self._words)
+        return self._match(pack, span_id) if has_all else None
 
     def _runs(self) -> Iterator[tuple[int, str]]:
         query = "SELECT pack, span_id FROM runs WHERE trace = ? ORDER BY start_us, span_id"
@@ -108,8 +101,7 @@ class TraceSearch:
         found: frozenset[str] = frozenset()
         if raw is None:
             return found
-        encoded = str(raw, "utf-8").casefold()
-        if any(spelling in encoded for _, spelling in self._spellings):
+        if any(map(_folded(bytes(raw)).__contains__, self._spellings)):
             text = comparable(text_of(values_of(raw)))
             found = frozenset(word for word in self._words if word in text)
         for digest in references(raw):

@@ -81,7 +81,10 @@ class Selection:
             return traces, conditions
         if self._has_few_traces():
             return f"{traces} CROSS JOIN runs r INDEXED BY runs_by_trace ON r.trace = t.key", conditions
-        return "runs r CROSS JOIN traces t ON t.key = r.trace", conditions
+        index = (
+            "failed_runs" if self._where.has_error or self._where.status == ("error",) else "runs_by_start"
+        )
+        return f"runs r INDEXED BY {index} CROSS JOIN traces t ON t.key = r.trace", conditions
 
     def _has_few_traces(self) -> bool:
         where = self._where

@@ -8,11 +8,12 @@ from typing import Literal
 import msgspec
 
 from runtree.model.entries import Entry, RunEntry
+from runtree.model.ids import from_datetime
 from runtree.model.options import shown
 from runtree.store.base import Progress, Store
 from runtree.store.batches import Batch
 from runtree.store.filters import EVERYTHING, Filter
-from runtree.store.grouping import grouping, microseconds
+from runtree.store.grouping import grouping
 from runtree.store.paging import SortKey, checked_limit, key_of, page_of
 from runtree.store.prefixes import prefix_of, whole_id
 from runtree.store.results import (
@@ -152,7 +153,7 @@ class SQLiteStore(Store):
             raise ValueError(f"most_bytes={shown(most_bytes)} is not allowed; give a number from 0 up")
         eraser = Eraser(self._database, progress)
         if before is not None:
-            eraser.prune_before(microseconds(before), keep_failed)
+            eraser.prune_before(from_datetime(before), keep_failed)
         if most_bytes is not None:
             eraser.prune_to(most_bytes, keep_failed)
         return eraser.count

@@ -14,7 +14,10 @@ from runtree.store.sqlite.selecting import Selection
 
 _BELOW = "SELECT 1 FROM sums_below b WHERE b.trace = r.trace AND b.span_id = r.span_id"
 _COUNTS = f"r.usage IS NOT NULL AND NOT EXISTS ({_BELOW} AND b.calls)"
-_IS_SILENT = f"r.is_answer AND r.usage IS NULL AND t.silent_calls AND NOT EXISTS ({_BELOW} AND b.calls + b.silent_calls)"
+_IS_SILENT = (
+    "r.is_answer AND r.usage IS NULL AND t.silent_calls "
+    f"AND NOT EXISTS ({_BELOW} AND b.calls + b.silent_calls)"
+)
 # Input tokens, output tokens, cost and unpriced calls.
 _SPENT = {
     "traces": ["t.input_tokens", "t.output_tokens", "t.cost", "t.unpriced_calls"],

@@ -20,9 +20,10 @@ from runtree.store.totals import NOT_ARRIVED, NOTHING, TOP, Link, Sums
 from runtree.wire.records import encode
 
 _COLUMNS = ["pack", "labels", *Facts.__struct_fields__]
+_UPDATES = ", ".join(f"{name} = excluded.{name}" for name in _COLUMNS if name != "span_id")
 _SET_RUN = f"""
 INSERT INTO runs (trace, {", ".join(_COLUMNS)}) VALUES (?{", ?" * len(_COLUMNS)})
-ON CONFLICT (span_id, trace) DO UPDATE SET {", ".join(f"{c} = excluded.{c}" for c in _COLUMNS if c != "span_id")}
+ON CONFLICT (span_id, trace) DO UPDATE SET {_UPDATES}
 """
 _decode_leaders = msgspec.msgpack.Decoder(Leaders.__value__).decode
 
@@ -39,7 +40,9 @@ class TraceWriter:
             row[0] if row else db.execute("SELECT ifnull(max(key), 0) + 1 FROM traces").fetchone()[0]
         )
         self.project: str | None = row[1] if row else None
-        self._run_count, self._error_count, self._head = row[2:5] if row else (0, 0, None)
+        self._run_count: int = row[2] if row else 0
+        self._error_count: int = row[3] if row else 0
+        self._head: str | None = row[4] if row else None
         self._leaders: Leaders = _decode_leaders(row[5]) if row else {}
         self._packs = Packs(db, self.key, values)
         self._held: dict[str, tuple[int, Facts]] = {}
@@ -83,7 +86,8 @@ class TraceWriter:
         return runs
 
     def _load(self, span_ids: list[str]) -> None:
-        query = f"SELECT pack, {FACTS} FROM runs r INDEXED BY runs_by_span WHERE span_id IN {LISTED} AND trace = ?"
+        query = f"SELECT pack, {FACTS} FROM runs r INDEXED BY runs_by_span "
+        query += f"WHERE span_id IN {LISTED} AND trace = ?"
         for pack, *facts in self._db.execute(query, (listed(span_ids), self.key)):
             self._held[facts[0]] = pack, Facts(*facts)
 

@@ -1,0 +1,54 @@
+"""The search index's terms: short stretches of words, so that any part of a word can be found.
+
+Erasing a text from the index takes the very same terms, so a change here needs a migration.
+"""
+
+import re
+from collections.abc import Iterable
+
+_PART = re.compile(r"[a-z0-9]+|[^\x00-\x7f]+")
+_SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
+_MOST_REMEMBERED = 30_000
+_LONGEST_REMEMBERED = 24
+_MOST_ASKED = 32
+
+
+def _size(part: str) -> int:
+    """Most English texts have most trigrams, so those would rule out too little."""
+    return 4 if part.isascii() else 3
+
+
+class _TermsByWord(dict[bytes, str]):
+    def __missing__(self, word: bytes) -> str:
+        terms = []
+        for part in _PART.findall(word.decode().casefold()):
+            size = _size(part)
+            terms += [part[start : start + size] for start in range(len(part) - part.isascii())]
+        joined = " ".join(terms)
+        if len(word) <= _LONGEST_REMEMBERED:
+            if len(self) >= _MOST_REMEMBERED:
+                self.clear()
+            self[word] = joined
+        return joined
+
+
+_terms = _TermsByWord()
+
+
+def terms_of(texts: Iterable[str]) -> str:
+    """One starts at each letter, but for the last of an ASCII word."""
+    return " ".join(map(_terms.__getitem__, set(" ".join(texts).encode().translate(_SPACED).split())))
+
+
+def expression_for(word: str, *, at_any_cost: bool) -> str | None:
+    """A query that every text with this folded word matches, or None if the index is no help.
+
+    Two or three ASCII letters start so many terms that it is often quicker to read the newest traces.
+    """
+    parts = _PART.findall(word)
+    terms = [
+        f'"{part[start : start + _size(part)]}"'
+        for part in parts
+        for start in range(len(part) - _size(part) + 1)
+    ] or [f'"{part}"*' for part in parts if not part.isascii() or (at_any_cost and len(part) > 1)]
+    return " AND ".join(terms[:: len(terms) // _MOST_ASKED + 1]) or None
