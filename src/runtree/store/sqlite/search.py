@@ -45,8 +45,13 @@ def hints(where: Filter) -> list[str]:
     return [word for text in usable[:8] if "\0" not in text for word in comparable(text).split()[:4]]
 
 
-def _folded(encoded: bytes) -> bytes:
-    return encoded.lower() if encoded.isascii() else encoded.decode().casefold().encode()
+def _absent(spellings: list[bytes], encoded: bytes) -> list[bytes]:
+    lowered = encoded.lower()
+    absent = [spelling for spelling in spellings if spelling not in lowered]
+    if absent and not encoded.isascii():  # folding all of Unicode takes ten times as long
+        folded = encoded.decode().casefold().encode()
+        return [spelling for spelling in absent if spelling not in folded]
+    return absent
 
 
 class TraceSearch:
@@ -65,8 +70,7 @@ class TraceSearch:
         """Rules out most traces without parsing them."""
         missing = self._spellings
         for (data,) in self._db.execute("SELECT data FROM packs WHERE trace = ?", (self._trace,)):
-            encoded = _folded(expanded(data))
-            if not (missing := [spelling for spelling in missing if spelling not in encoded]):
+            if not (missing := _absent(missing, expanded(data))):
                 return True
         return False
 
@@ -101,7 +105,7 @@ class TraceSearch:
         found: frozenset[str] = frozenset()
         if raw is None:
             return found
-        if any(map(_folded(bytes(raw)).__contains__, self._spellings)):
+        if len(_absent(self._spellings, bytes(raw))) < len(self._words):
             text = comparable(text_of(values_of(raw)))
             found = frozenset(word for word in self._words if word in text)
         for digest in references(raw):
