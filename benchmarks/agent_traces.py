@@ -131,7 +131,8 @@ class _Trace:
 
     def open(self, name, run_type, parent, inputs):
         self.wait(0.3)
-        digits = f"{self.now_us // 1000:012x}7{self.chance.getrandbits(12):03x}{self.chance.getrandbits(62) | 1 << 63:x}"
+        bits = self.chance.getrandbits
+        digits = f"{self.now_us // 1000:012x}7{bits(12):03x}{bits(62) | 1 << 63:x}"
         run_id = "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
         return RunEntry(
             parent.trace_id if parent else run_id,

@@ -8,6 +8,7 @@ for name in [
     name for name in os.environ if name.startswith(("RUNTREE_", "LANGCHAIN_", "LANGSMITH_", "OTEL_"))
 ]:
     del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each program that a test starts compiles runtree anew
 os.environ |= {
     "LANGSMITH_TRACING": "false",
     "LANGSMITH_ENDPOINT": "http://127.0.0.1:9",

@@ -1,6 +1,5 @@
 """Turns the environment into handlers, and hands them and the integrations down to the core."""
 
-import os
 import sys
 
 from runtree.core import configuration, propagation, runnables
@@ -8,9 +7,13 @@ from runtree.core.context import Options
 from runtree.core.handlers import CallbackHandler
 from runtree.integrations import langchain, langsmith, opentelemetry
 from runtree.model import variables
+from runtree.model.faults import warn_once
+from runtree.model.invocation import is_command
 from runtree.tracers.console import ConsoleTracer
+from runtree.tracers.listeners import RootListenersTracer
 lazy from runtree.core import processes
 lazy from runtree.export.otlp import OTLPTracer
+lazy from runtree.export.store import StoreTracer
 
 _exporters: list[CallbackHandler] = []  # those that the environment asks for
 
@@ -19,17 +22,10 @@ def install() -> None:
     try:
         _install()
     except ValueError as error:
-        if not _is_command():
+        if not is_command():
             raise
         print(f"runtree: error: {error}", file=sys.stderr)
         sys.exit(2)
-
-
-def _is_command() -> bool:
-    """The `runtree` command imports the package before any of its own code can catch an error."""
-    if sys.argv[:1] == ["-m"]:
-        return sys.orig_argv[-len(sys.argv)] in ("runtree", "-mruntree")
-    return bool(sys.argv) and os.path.basename(sys.argv[0]) in ("runtree", "runtree.exe")
 
 
 def _install() -> None:
@@ -41,7 +37,20 @@ def _install() -> None:
     _exporters.extend(langsmith.from_environment())
     if variables.flag("RUNTREE_OTLP") and not variables.flag("OTEL_SDK_DISABLED"):
         _exporters.append(OTLPTracer())
+    if variables.text("RUNTREE_DB") and not is_command():
+        _exporters.append(_store_tracer())
     attach(*([ConsoleTracer()] if variables.flag("RUNTREE_VERBOSE", "LANGCHAIN_VERBOSE") else []))
+
+
+def _store_tracer() -> CallbackHandler:
+    try:
+        return StoreTracer()
+    except ImportError as error:  # `runtree run` also traces subinterpreters and other environments
+        cause: BaseException = error
+        while isinstance(cause.__cause__, ImportError):
+            cause = cause.__cause__
+        message = f"runs in this interpreter ({sys.executable}) are not stored: {cause}"
+        return RootListenersTracer(on_start=lambda run: warn_once(message))
 
 
 def attach(*handlers: CallbackHandler) -> None:

@@ -330,7 +330,8 @@ def test_subinterpreters_share_the_one_summary(tmp_path):
         pool.submit(abs, -2).result()
     work()
     """
-    [line] = run("--quiet", write_program(tmp_path, TRACED + source)).stderr.splitlines()
+    warning, line = run("--quiet", write_program(tmp_path, TRACED + source)).stderr.splitlines()
+    assert "are not stored: module msgspec._core does not support loading in subinterpreters" in warning
     assert line.startswith("runtree: 3 runs in 2 traces")
 
 

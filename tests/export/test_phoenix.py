@@ -1,9 +1,7 @@
 """A real third-party backend, Arize Phoenix, shows the tree and the tokens."""
 
 import json
-import os
 import socket
-import subprocess
 import time
 
 import psutil
@@ -11,29 +9,10 @@ import pytest
 import urllib3
 
 import runtree
+from benchmarks.phoenix import start
 
 pytestmark = pytest.mark.slow
 
-REQUIREMENTS = ["arize-phoenix==20.26.1", "opentelemetry-sdk<1.46"]
-PYTHON = "python3.14"  # the latest that this Phoenix supports
-PRIVATE = {
-    "PHOENIX_HOST": "127.0.0.1",
-    "PHOENIX_TELEMETRY_ENABLED": "false",
-    "PHOENIX_ALLOW_EXTERNAL_RESOURCES": "false",
-    "PHOENIX_DISABLE_AGENT_ASSISTANT": "true",
-    "PHOENIX_ENABLE_MCP_SERVER": "false",
-    "PHOENIX_ALLOWED_SANDBOX_PROVIDERS": "NONE",
-}
-# Phoenix has no setting that switches its gRPC listener off.
-SERVE = """
-from phoenix.server.grpc_server import GrpcServer
-
-original = GrpcServer.__init__
-GrpcServer.__init__ = lambda *args, **options: original(*args, **options | {"disabled": True})
-
-from phoenix.server.main import main
-main()
-"""
 TRACE = """
 query ($id: String!) { getTraceByOtelId(traceId: $id) {
   project { name }
@@ -57,12 +36,8 @@ def eventually(read, seconds):
 @pytest.fixture(scope="module")
 def phoenix(tmp_path_factory):
     folder = tmp_path_factory.mktemp("phoenix")
-    python = folder / "venv/bin/python"
-    subprocess.run([PYTHON, "-m", "venv", folder / "venv"], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", *REQUIREMENTS], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    env = os.environ | PRIVATE | {"PHOENIX_PORT": str(port), "PHOENIX_WORKING_DIR": str(folder / "data")}
     url = f"http://127.0.0.1:{port}"
 
     def is_up():
@@ -72,7 +47,7 @@ def phoenix(tmp_path_factory):
         except urllib3.exceptions.HTTPError:
             return False
 
-    with subprocess.Popen([python, "-c", SERVE, "serve"], env=env, cwd=folder) as server:
+    with start(folder, port) as server:
         try:
             eventually(is_up, 300)
             sockets = psutil.Process(server.pid).net_connections()

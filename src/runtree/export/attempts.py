@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from runtree.export.counters import Counters
-from runtree.export.http import Http, Reply
-from runtree.export.sender import Sender
+from runtree.export.sender import Connection, Reply, Sender
 from runtree.export.spool import Item
 from runtree.model.wording import shorten
 
@@ -29,13 +28,17 @@ class Setback(NamedTuple):
 
 
 def deliver(
-    items: list[Item], sender: Sender, http: Http, counters: Counters, settle: Callable[[int], None]
+    items: list[Item],
+    sender: Sender,
+    connection: Connection,
+    counters: Counters,
+    settle: Callable[[int], None],
 ) -> Setback | None:
     """Send `items` in order, calling `settle` with the number of each stretch that was sent or dropped."""
     parts = [items]
     while parts:
         part = parts.pop()
-        reply = sender.send(http, [item.data for item in part])
+        reply = sender.send(connection, [item.data for item in part])
         status, runs = reply.status, sum(item.runs for item in part)
         if setback := _setback(reply, sender, counters):
             return setback
@@ -60,7 +63,7 @@ def deliver(
 
 
 def _setback(reply: Reply, sender: Sender, counters: Counters) -> Setback | None:
-    cause = (f"status {reply.status}" if reply.status else "no answer") + _quote(reply)
+    cause = f"status {reply.status}{_quote(reply)}" if reply.status else _said(reply) or "no answer"
     if reply.status == 0 or reply.status in sender.retried_statuses:
         return Setback(min(reply.retry_after or 0, LONGEST_PAUSE_SECONDS), cause)
     if reply.status in _ABOUT_KEY | _ABOUT_ENDPOINT:
@@ -79,6 +82,9 @@ def _shrunk(item: Item, sender: Sender, smallest_bytes: int) -> Item | None:
     return Item(data, item.runs, item.stamp) if len(data) < size * 0.9 else None
 
 
+def _said(reply: Reply) -> str:
+    return shorten(reply.body[:2000].decode(errors="replace").strip(), 300)
+
+
 def _quote(reply: Reply) -> str:
-    text = reply.body[:2000].decode(errors="replace").strip()
-    return f" ({shorten(text, 300)})" if text else ""
+    return f" ({said})" if (said := _said(reply)) else ""

@@ -18,7 +18,7 @@ from runtree.model.state import Payload
 
 type Phase = Literal["whole", "start", "end", "end_with_inputs"]
 type Encoder = Callable[[RunFields, Phase], bytes | None]
-type _Job = tuple[Encoder, Record, Phase, int] | tuple[None, bytes, None, int]
+type _Job = tuple[Encoder, Record, Phase, int] | tuple[None, bytes, Phase, int]
 
 LINGER_SECONDS = 0.25
 QUEUE_BYTES = 12 * MIB
@@ -70,11 +70,11 @@ class Batcher:
                 self._unannounced.pop(opened, None)
             self._add((opened.encode, record, phase, size + _RUN_BYTES))
 
-    def add_item(self, item: bytes) -> None:
+    def add_item(self, item: bytes, *, is_counted: bool = True) -> None:
         """Queue something that is no run, behind the runs so far."""
         with self._lock:
             self._announce()
-            self._add((None, item, None, len(item)))
+            self._add((None, item, "whole" if is_counted else "start", len(item)))
 
     def hurry(self) -> int:
         """Pass on all that is queued or open, now. Returns what `passed_on` will then have reached."""
@@ -96,7 +96,7 @@ class Batcher:
 
     def _add(self, job: _Job) -> None:
         if self._size > QUEUE_BYTES and not self._wait_for_room():
-            self._counters.drop(1, "encoding has stalled, perhaps in a redact function")
+            self._counters.drop(int(job[2] != "start"), "encoding has stalled, perhaps in a redact function")
             return
         self._append(job)
         if self._thread is None:
@@ -166,9 +166,9 @@ class Batcher:
             self._changed.notify_all()
 
     def _encode(self, job: _Job) -> Item | None:
-        if job[0] is None:
-            return Item(job[1], 1)
         runs = int(job[2] != "start")
+        if job[0] is None:
+            return Item(job[1], runs)
         try:
             data = job[0](job[1], job[2])
         except Exception as error:

@@ -1,6 +1,6 @@
 """The base of handlers that deliver runs elsewhere."""
 
-from runtree.core.handlers import CallbackHandler, Listener
+from runtree.core.handlers import CallbackHandler, ChunkSink, Listener
 from runtree.core.span import Span
 from runtree.export import shutdown
 from runtree.export.batcher import Encoder, OpenRun
@@ -27,7 +27,7 @@ class Exporter(CallbackHandler):
 
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._listener = _Listener(self)
+        self._listener = ExportListener(self)
         shutdown.watch_sigterm()
 
     @property
@@ -44,17 +44,18 @@ class Exporter(CallbackHandler):
         return self._listener
 
 
-class _Listener:
+class ExportListener:
     def __init__(self, exporter: Exporter) -> None:
         self._route_for = exporter._route_for
         self._open: dict[Span, tuple[Delivery, OpenRun]] = {}
 
-    def start(self, span: Span) -> None:
+    def start(self, span: Span) -> ChunkSink | None:
         if span.state.trace.sampled and (route := self._route_for(span)) is not None:
             opened = OpenRun(span.run, route.encode)
             self._open[span] = route.delivery, opened
             if route.announces:
                 route.delivery.batcher.announce_later(opened)
+        return None
 
     def event(self, span: Span, event: Event) -> None:
         pass

@@ -3,23 +3,17 @@
 import encodings.idna  # noqa: F401 - the first look-up of a host would import it on a delivery thread
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from typing import Any
+from urllib.parse import urlsplit
 
 import urllib3
 
+from runtree.export.sender import Reply
 from runtree.model.limits import MIB
 from runtree.model.options import shown
+from runtree.wire.connections import login_headers, pool_for
 
 _MOST_REPLY_BYTES = MIB
-
-
-class Reply(NamedTuple):
-    status: int  # 0 where no answer came, and `body` then says why
-    body: bytes = b""
-    retry_after: float | None = None
-    rejected: int = 0  # how many items a successful reply turned down, for the reason in `body`
 
 
 def check_endpoint(option: str, value: object) -> str:
@@ -35,16 +29,8 @@ class Http:
     """Connections to the host of `url`, through the environment's proxy. `tls` goes to urllib3."""
 
     def __init__(self, url: str, *, timeout: float = 10.0, **tls: Any) -> None:
-        options = {"retries": False, "timeout": timeout, **tls}
-        parts, proxies = urlsplit(url), getproxies()
-        proxy = proxies.get(parts.scheme) or proxies.get("all")
-        self._login = _login(url, "basic_auth")
-        self._pool = urllib3.PoolManager(**options)
-        if proxy and not proxy_bypass(parts.netloc.rpartition("@")[2]):
-            proxy = proxy if "://" in proxy else f"http://{proxy}"
-            self._pool = urllib3.ProxyManager(
-                proxy, proxy_headers=_login(proxy, "proxy_basic_auth"), **options
-            )
+        self._login = login_headers(url)
+        self._pool = pool_for(url, retries=False, timeout=timeout, **tls)
 
     def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None) -> Reply:
         try:
@@ -63,14 +49,6 @@ class Http:
 
     def close(self) -> None:
         self._pool.clear()
-
-
-def _login(url: str, kind: str) -> dict[str, str]:
-    parts = urlsplit(url)
-    if parts.username is None:
-        return {}
-    login: dict[str, Any] = {kind: unquote(f"{parts.username}:{parts.password or ''}")}
-    return urllib3.make_headers(**login)
 
 
 def _retry_after(response: urllib3.BaseHTTPResponse) -> float | None:

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from runtree.export.http import Http, Reply
-from runtree.export.sender import Hints, Sender
+from runtree.export.http import Http
+from runtree.export.sender import Hints, Reply, Sender
 from runtree.wire import langsmith as wire
 
 # How long feedback waits for a run that LangSmith has not stored yet. Runs queue up behind it.
@@ -70,7 +70,7 @@ _read_info = msgspec.json.Decoder(_Info).decode
 _read_projects = msgspec.json.Decoder(list[_Project]).decode
 
 
-class LangSmithSender(Sender):
+class LangSmithSender(Sender[Http]):
     hints = Hints(
         "LangSmith",
         "LANGSMITH_ENDPOINT, or the tracer's endpoint=",

@@ -15,8 +15,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from runtree.core.span import Span
 from runtree.export import otlp_settings
 from runtree.export.exporter import Exporter, Route
-from runtree.export.http import Http, Reply
-from runtree.export.sender import Hints, Sender
+from runtree.export.http import Http
+from runtree.export.sender import Hints, Reply, Sender
 from runtree.model import sampling, variables
 from runtree.wire import otlp
 
@@ -58,7 +58,7 @@ class OTLPTracer(Exporter):
         return self._route if is_kept else None
 
 
-class OTLPSender(Sender):
+class OTLPSender(Sender[Http]):
     retried_statuses = frozenset({429, 502, 503, 504})
 
     def __init__(self, target: otlp_settings.Target) -> None:

@@ -9,8 +9,7 @@ from functools import partial
 
 from runtree.export.attempts import Setback, deliver
 from runtree.export.counters import Counters
-from runtree.export.http import Http
-from runtree.export.sender import Sender
+from runtree.export.sender import Connection, Sender
 from runtree.export.spool import Item, Spool
 from runtree.export.threads import IDLE_SECONDS, start_thread
 from runtree.model.faults import contain
@@ -18,9 +17,9 @@ from runtree.model.limits import MIB
 from runtree.model.wording import counted
 
 MEMORY_BYTES = 12 * MIB
-MOST_REQUESTS = 4
 
 _ITEM_BYTES = 128
+_SLOW_SECONDS = 2.0
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 8.0
 _jitter = random.SystemRandom()
@@ -50,6 +49,13 @@ class Outbox:
         self._cause = ""
         self._is_refused = False  # which has had a warning of its own
         self._spool_error: OSError | None = None
+
+    @property
+    def is_held_up(self) -> bool:
+        since = self.stalled_since
+        return bool(
+            self._setbacks or (self._in_flight and since and time.monotonic() - since > _SLOW_SECONDS)
+        )
 
     def put(self, items: list[Item]) -> None:
         with self._changed:
@@ -101,7 +107,7 @@ class Outbox:
         """Start a thread for the first batch, and one more for a full batch that the others leave."""
         self._changed.notify()
         is_behind = len(self._items) >= self._sender.batch_items or self._size >= self._sender.batch_bytes
-        self._add_thread(MOST_REQUESTS if is_behind else 1)
+        self._add_thread(self._sender.most_requests if is_behind else 1)
 
     def _add_thread(self, most: int) -> None:
         is_needed = len(self._in_flight) == self._threads < (1 if self._setbacks else most)
@@ -109,19 +115,19 @@ class Outbox:
             self._threads += 1
 
     def _work(self) -> None:
-        http: Http | None = None
+        connection: Connection | None = None
         while batch := self._next_batch():
             try:
-                http = http or self._sender.connect()
+                connection = connection or self._sender.connect()
                 setback = deliver(
-                    batch.items, self._sender, http, self._counters, partial(self._settle, batch)
+                    batch.items, self._sender, connection, self._counters, partial(self._settle, batch)
                 )
             except Exception as error:
                 contain(error, f"runs could not be sent to {self._sender.hints.target}")
                 setback = Setback(0, type(error).__name__)
             self._finish(batch, setback)
-        if http is not None:
-            http.close()
+        if connection is not None:
+            connection.close()
 
     def _next_batch(self) -> _Batch | None:
         with self._changed:
@@ -132,7 +138,7 @@ class Outbox:
                     self._in_flight.add(batch)
                     self.stalled_since = self.stalled_since or now
                     if batch.file is not None:
-                        self._add_thread(MOST_REQUESTS)
+                        self._add_thread(self._sender.most_requests)
                     elif self._items:
                         self._wake()
                     return batch

@@ -1,10 +1,20 @@
 """What a target adds to the one delivery path: how items are posted, and how one is made smaller."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from runtree.export.http import Http, Reply
 from runtree.model.limits import MIB
+
+
+class Reply(NamedTuple):
+    status: int  # 0 where no answer came, and `body` then says why
+    body: bytes = b""
+    retry_after: float | None = None
+    rejected: int = 0  # how many items a successful reply turned down, for the reason in `body`
+
+
+class Connection(Protocol):
+    def close(self) -> None: ...
 
 
 class Hints(NamedTuple):
@@ -15,7 +25,7 @@ class Hints(NamedTuple):
     key: str
 
 
-class Sender(ABC):
+class Sender[C: Connection = Any](ABC):
     """Posts items, each of which is the self-contained encoding of one run, or of part of its life.
 
     Items wait in the spool as they are, so their encoding is a stored format. Methods run on the
@@ -30,14 +40,16 @@ class Sender(ABC):
     """
 
     retried_statuses: frozenset[int]
+    most_requests = 4
     batch_items = 512
     batch_bytes = 2 * MIB
 
     @abstractmethod
-    def connect(self) -> Http: ...
+    def connect(self) -> C:
+        """For one thread, which closes it when it is idle."""
 
     @abstractmethod
-    def send(self, http: Http, items: list[bytes]) -> Reply:
+    def send(self, connection: C, items: list[bytes]) -> Reply:
         """Make one attempt. Retries, and splitting what is refused, are the caller's job."""
 
     @abstractmethod

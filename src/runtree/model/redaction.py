@@ -35,6 +35,10 @@ class Redactor:
     def __init__(self, rules: tuple[Rule, ...] = ()) -> None:
         self._rules = rules
 
+    @property
+    def has_rules(self) -> bool:
+        return bool(self._rules)
+
     def view(self, snapshot: Snapshot) -> Json:
         """The masked data. It may be the snapshot's own, so copy it before handing it out."""
         if snapshot.texts:
