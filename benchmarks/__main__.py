@@ -3,8 +3,8 @@ import os
 import platform
 from functools import partial
 
-from benchmarks import browser, calls, exports, langchain_runs, scaling, sdks, startup, tokens
-from benchmarks.measure import Row, in_new_process
+from benchmarks import browser, calls, exports, langchain_runs, pages, scaling, sdks, servers, startup, tokens
+from benchmarks.measure import Row, amount, in_new_process
 
 ROWS = [
     *tokens.ROWS,
@@ -16,10 +16,6 @@ ROWS = [
     *browser.ROWS,
 ]
 MEMORY = scaling.STALLS | browser.MEMORY
-
-
-def amount(seconds: float) -> str:
-    return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
 def compare(row: Row, rounds: int) -> str:
@@ -59,6 +55,11 @@ def main() -> None:
         say("\n| memory held by | peak |\n|---|--:|")
         for title in stalls:
             say(f"| {title} | {in_new_process(MEMORY[title]) / 1e6:.1f} MB |")
+    for module in (servers, pages):
+        if wanted(module.TITLE):
+            say("")
+            for line in module.table():
+                say(line)
 
 
 main()

@@ -27,6 +27,12 @@ class Row:
     in_bytes: bool = False
 
 
+def amount(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+
+
 def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
     """The least CPU time, over all threads, of several runs after one that warms up."""
     times = []
