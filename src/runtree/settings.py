@@ -46,10 +46,7 @@ def _store_tracer() -> CallbackHandler:
     try:
         return StoreTracer()
     except ImportError as error:  # `runtree run` also traces subinterpreters and other environments
-        cause: BaseException = error
-        while isinstance(cause.__cause__, ImportError):
-            cause = cause.__cause__
-        message = f"runs in this interpreter ({sys.executable}) are not stored: {cause}"
+        message = f"runs in this interpreter ({sys.executable}) are not stored: {error}"
         return RootListenersTracer(on_start=lambda run: warn_once(message))
 
 
