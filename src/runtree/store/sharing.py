@@ -36,7 +36,8 @@ class SharedValues(dict[str, Json]):
         """Put references into a checked entry. Raises `ValueError` for one that is nested too deeply."""
         for name in _FIELDS:
             if value := getattr(run, name):
-                setattr(run, name, self._inside(value, 1))
+                for part in value if name == "events" else [value]:  # an event must stay a dict
+                    self._inside(part, 1)
 
     def _inside(self, value: Json, depth: int) -> Json:
         if depth > MOST_DEPTH:
