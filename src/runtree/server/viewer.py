@@ -6,8 +6,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from runtree.model.options import check_trace_id, shown
+from runtree.model.options import shown
 from runtree.server import viewer_page
+from runtree.server.queries import trace_id_in, visible_tree
 from runtree.server.routing import access_of, read, route
 from runtree.store.base import Store
 
@@ -35,13 +36,10 @@ async def _asset(request: Request) -> Response:
 
 
 async def _saved_trace(request: Request) -> Response:
-    trace_id = check_trace_id(request.path_params["trace_id"])
+    trace_id = trace_id_in(request)
 
     def save(store: Store) -> bytes:
-        tree = store.tree(trace_id)
-        if tree is None or not access_of(request).sees(tree.trace.project):
-            raise HTTPException(404, f"there is no trace {trace_id}")
-        return viewer_page.saved_page(store, tree)
+        return viewer_page.saved_page(store, visible_tree(store, access_of(request), trace_id))
 
     download = f'attachment; filename="trace-{trace_id}.html"'
     headers = _GUARDS | {"Cache-Control": "no-store", "Content-Disposition": download}

@@ -26,7 +26,7 @@ function timeLabel(time: Date, spanMs: number): string {
 function valueLabel(value: number, kind: Measure["kind"]): string {
   if (kind === "percentile" && value > 0)
     return value < 1000 ? `${value} ms` : `${short.format(value / 1000)} s`;
-  return (kind === "sum" && value > 0 ? "$" : "") + short.format(value);
+  return short.format(value);
 }
 
 export const paint = (color: string) => ({ color: `var(--${color})` });
@@ -130,23 +130,32 @@ export function Chart({ measure, statistics: { intervals, stepMs }, series, link
           )}
           {y
             .ticks(4)
-            .filter((tick) => measure.kind !== "count" || Number.isInteger(tick))
+            .filter(
+              (tick) => tick === 0 || (peaks.some(Boolean) && (measure.kind !== "count" || tick % 1 === 0)),
+            )
             .map((tick) => (
               <g key={tick} transform={`translate(0 ${Math.round(y(tick)) + 0.5})`}>
                 <line x1={LEFT} x2={width - RIGHT} />
                 <text x={LEFT - 8} y={4} text-anchor="end">
-                  {valueLabel(tick, measure.kind)}
+                  {measure.kind === "cost" && tick > 0
+                    ? y.tickFormat(4, "$,f")(tick)
+                    : valueLabel(tick, measure.kind)}
                 </text>
               </g>
             ))}
           {x
             .ticks(Math.max(2, width / 120))
-            .filter((time) => x(time) < width - 26)
+            .filter((time) => x(time) < width - 18)
             .map((time) => (
               <text key={time} x={x(time)} y={HEIGHT - 4} text-anchor="middle">
                 {timeLabel(time, spanMs)}
               </text>
             ))}
+          {!peaks.some(Boolean) && (
+            <text x={(LEFT + width) / 2} y={HEIGHT / 2} text-anchor="middle">
+              None in this period
+            </text>
+          )}
           {series.map(({ label, color, values }, place) => {
             const points = values.flatMap((value, index) => (value == null ? [] : [{ index, value }]));
             return (

@@ -9,7 +9,7 @@ import { Failure, Loading } from "../ui/Notice";
 import { Chart, paint } from "./Chart";
 import { type Measure, measuresOf, SPLITS, type Split, UNSPLIT } from "./measures";
 import { Ranking } from "./Ranking";
-import { loadStatistics, type Series, type Statistics, seriesOf } from "./statistics";
+import { loadStatistics, namedSeries, type Series, type Statistics, seriesOf } from "./statistics";
 import "./charts.css";
 
 const REFRESH_PAUSE_MS = 5000;
@@ -56,7 +56,7 @@ export function ChartsView() {
       )}
       {data === null &&
         (isFiltered(filters) || split.by === "model" ? (
-          <NoMatches what={split.by === "model" ? "model calls" : split.of} />
+          <NoMatches what={split.counted.toLowerCase()} />
         ) : (
           <FirstTrace project={project} />
         ))}
@@ -68,7 +68,8 @@ export function ChartsView() {
       )}
       {data && (
         <div class="charts">
-          {measuresOf(split.of).map((measure) => (
+          {split.by && <Legend series={namedSeries(data.ranking)} />}
+          {measuresOf(split).map((measure) => (
             <Card key={measure.title} measure={measure} statistics={data} split={split} filters={filters} />
           ))}
           <Ranking groups={data.ranking} split={split} filters={filters} />
@@ -87,6 +88,7 @@ interface CardProps {
 
 function Card({ measure, statistics, split, filters }: CardProps) {
   const series = seriesOf(statistics, measure, split);
+  const [figure, note] = headline(measure, statistics, split);
 
   function linkTo(startMs: number, one?: Series): string {
     // The first and last intervals reach beyond the period, and count only what is within it.
@@ -103,21 +105,33 @@ function Card({ measure, statistics, split, filters }: CardProps) {
   return (
     <section class="card" aria-label={measure.title}>
       <h2>{measure.title}</h2>
-      <p class="card-figure">
-        <strong>{measure.format(measure.read(statistics.total))}</strong>{" "}
-        <span class="faint">{measure.note(statistics.total)}</span>
+      <p class="card-figure truncate">
+        <strong>{figure}</strong> <span class="faint">{note}</span>
       </p>
       <Chart measure={measure} statistics={statistics} series={series} linkTo={linkTo} />
-      {(split.by || series.length > 1) && (
-        <ul class="legend">
-          {series.map(({ label, color }, place) => (
-            <li key={place} class="truncate">
-              <span class="swatch" style={paint(color)} />
-              {label}
-            </li>
-          ))}
-        </ul>
-      )}
+      {!split.by && series.length > 1 && <Legend series={series} />}
     </section>
+  );
+}
+
+/** The figure of the whole period, and a note on it. */
+function headline(measure: Measure, { total, ranking }: Statistics, split: Split): [string, string] {
+  if (!split.by || measure.kind !== "percentile")
+    return [measure.format(measure.read(total)), measure.note(total)];
+  const medians = ranking.flatMap((group) => measure.read(group) ?? []).sort((a, b) => a - b);
+  const ends = new Set([medians[0], medians.at(-1)].map((ms) => measure.format(ms ?? null)));
+  return [[...ends].join(" – "), `median by ${split.label.toLowerCase()}`];
+}
+
+function Legend({ series }: { series: Pick<Series, "label" | "color">[] }) {
+  return (
+    <ul class="legend">
+      {series.map(({ label, color }, place) => (
+        <li key={place} class="truncate">
+          <span class="swatch" style={paint(color)} />
+          {label}
+        </li>
+      ))}
+    </ul>
   );
 }

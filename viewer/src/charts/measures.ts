@@ -7,8 +7,8 @@ type Read = (group: Group) => number | null;
 
 export interface Measure {
   title: string;
-  /** Sums are stacked bars. Percentiles cannot be added, and are lines. */
-  kind: "count" | "sum" | "percentile";
+  /** Counts and costs are stacked bars. Percentiles cannot be added, and are lines. */
+  kind: "count" | "cost" | "percentile";
   format(value: number | null): string;
   /** The one figure of the whole period, and of each series when the chart is split. */
   read: Read;
@@ -22,28 +22,28 @@ export interface Measure {
 
 export const tokensOf = (group: Group): number => group.input_tokens + group.output_tokens;
 
-export function measuresOf(of: Split["of"]): Measure[] {
+export function measuresOf({ counted, of }: Split): Measure[] {
   return [
     {
-      title: of === "runs" ? "Runs" : "Traces",
+      title: counted,
       kind: "count",
       format: formatCount,
       read: (group) => group.count,
       note: () => "",
-      parts: [[of === "runs" ? "Runs" : "Traces", "indigo", (group) => group.count]],
+      parts: [[counted, "indigo", (group) => group.count]],
     },
     {
       title: "Errors",
       kind: "count",
       format: formatCount,
       read: (group) => group.errors,
-      note: (total) => `${formatPercent(total.error_rate)} of ${of}`,
+      note: (total) => `${formatPercent(total.error_rate)} of ${counted.toLowerCase()}`,
       parts: [["Errors", "danger", (group) => group.errors]],
       leadsTo: of === "runs" ? { has_error: "true" } : { status: "error" },
     },
     {
       title: "Cost",
-      kind: "sum",
+      kind: "cost",
       format: formatCost,
       read: (group) => group.cost,
       note: (total) =>
@@ -92,14 +92,15 @@ export interface Split {
   /** Both the key of the statistics and the filter that picks one of its values. */
   by: "model" | "name" | null;
   of: "traces" | "runs";
+  counted: string;
 }
 
-export const UNSPLIT: Split = { label: "Total", by: null, of: "traces" };
+export const UNSPLIT: Split = { label: "Total", by: null, of: "traces", counted: "Traces" };
 
 /** By the value of `by` in the URL. */
 export const SPLITS = new Map<string, Split>([
   ["", UNSPLIT],
-  ["model", { label: "Model", by: "model", of: "runs" }],
-  ["name", { label: "Trace name", by: "name", of: "traces" }],
-  ["run", { label: "Run name", by: "name", of: "runs" }],
+  ["model", { label: "Model", by: "model", of: "runs", counted: "Model calls" }],
+  ["name", { label: "Trace name", by: "name", of: "traces", counted: "Traces" }],
+  ["run", { label: "Run name", by: "name", of: "runs", counted: "Runs" }],
 ]);

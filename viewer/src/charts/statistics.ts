@@ -63,12 +63,13 @@ export async function loadStatistics(
   const since = filters.get("since") ?? "";
   const named = PERIODS.has(since) ? Date.now() - msOf(since) : exactTime(since);
   const [totals, ranking, earliest] = await Promise.all([
-    ask([], 1),
-    ask([by ?? "name"], MOST_NAMES),
+    by === "model" ? undefined : ask([], 1),
+    ask([by ?? "name"], PAGE_GROUPS),
     named ? undefined : ask(["time:1m"], 1),
   ]);
-  const [total] = totals.items;
-  if (!total?.count || ranking.items.length === 0) return null;
+  if (ranking.items.length === 0) return null;
+  // No filter picks the runs that have a model, so their total is that of the models.
+  const total = totals?.items[0] ?? ranking.items.reduce(added);
 
   const toMs = exactTime(filters.get("until")) ?? Date.now();
   const fromMs = named ?? Math.min(startOf(earliest?.items[0]) || toMs, toMs - FEWEST_INTERVALS * msOf("1m"));
@@ -84,10 +85,29 @@ export async function loadStatistics(
   const stepMs = msOf(interval);
   return {
     total,
-    ranking: ranking.items,
+    ranking: ranking.items.slice(0, MOST_NAMES),
     stepMs,
     intervals: laidOut(groups, fromMs, toMs, stepMs),
     isCut: cursor !== null,
+  };
+}
+
+/** Percentiles cannot be added, and are left out. */
+function added(a: Group, b: Group): Group {
+  const [count, errors] = [a.count + b.count, a.errors + b.errors];
+  return {
+    keys: [],
+    count,
+    errors,
+    error_rate: errors / count,
+    p50_ms: null,
+    p95_ms: null,
+    first_token_p50_ms: null,
+    first_token_p95_ms: null,
+    input_tokens: a.input_tokens + b.input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    cost: a.cost === null ? b.cost : a.cost + (b.cost ?? 0),
+    unpriced_calls: a.unpriced_calls + b.unpriced_calls,
   };
 }
 
@@ -117,19 +137,20 @@ export function seriesOf({ intervals, ranking }: Statistics, measure: Measure, s
   if (!split.by)
     return measure.parts.map(([label, color, read]) => ({ label, color, values: along(read, () => true) }));
 
-  const keys = ranking.slice(0, COLORS.length).map((group) => group.keys[0]);
-  const series: Series[] = keys.map((key, index) => ({
-    label: key ?? "(none)",
-    color: COLORS[index] ?? "slate",
-    key,
-    values: along(measure.read, (other) => other === key),
-  }));
-  if (ranking.length > keys.length && measure.kind !== "percentile") {
-    series.push({
-      label: "Others",
-      color: "slate",
-      values: along(measure.read, (key) => !keys.includes(key)),
-    });
-  }
-  return series;
+  const named = namedSeries(ranking);
+  const isOther = (key: string | null | undefined) => named.every((each) => each.key !== key);
+  return named
+    .filter(({ key }) => key !== undefined || measure.kind !== "percentile")
+    .map((each) => ({
+      ...each,
+      values: along(measure.read, each.key === undefined ? isOther : (key) => key === each.key),
+    }));
+}
+
+/** The largest values of a split have a colour each, and the others share one. */
+export function namedSeries(ranking: Group[]): Omit<Series, "values">[] {
+  return ranking.slice(0, COLORS.length + 1).map(({ keys: [key] }, place) => {
+    const color = COLORS[place];
+    return color ? { label: key || "(none)", color, key } : { label: "Others", color: "slate" };
+  });
 }

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { useLoad } from "../data/hooks";
 import { queries } from "../data/queries";
 import { STATUSES } from "../data/types";
 import { changed, setParams } from "../router";
@@ -6,12 +7,13 @@ import { STATUS_LABELS } from "../ui/Status";
 import { type FilterName, LABELS, RUN_TYPE_CHOICES } from "./fields";
 
 const RANGES = [
-  ["Started", "since", "until", "2h or 2027-01-31", "now"],
-  ["Duration", "min_duration_ms", "max_duration_ms", "500ms", "30s"],
+  ["Started", "since", "until", "e.g. 2h", "e.g. today"],
+  ["Duration", "min_duration_ms", "max_duration_ms", "e.g. 500ms", "e.g. 30s"],
   ["Tokens", "min_tokens", "max_tokens", "min", "max"],
-  ["Cost", "min_cost", "max_cost", "$0.01", "$1"],
-  ["Score", "min_score", "max_score", "0", "1"],
+  ["Cost ($)", "min_cost", "max_cost", "min", "max"],
+  ["Feedback score", "min_score", "max_score", "min", "max"],
 ] as const;
+const SUGGESTING_RUNS = 500;
 
 const ERROR_CHOICES = [
   ["true", "yes"],
@@ -22,6 +24,17 @@ const ERROR_CHOICES = [
 export function FilterForm({ filters, close }: { filters: URLSearchParams; close(): void }) {
   const [problem, setProblem] = useState<string>();
   const statuses = filters.getAll("status").flatMap((value) => value.toLowerCase().split(/\s*,\s*/));
+
+  const recent = useLoad(
+    (signal) => queries.runs({ project: filters.get("project"), limit: SUGGESTING_RUNS }, signal),
+    [],
+  );
+  const runs = recent.data?.items ?? [];
+  const suggestions = new Map([
+    ["name", runs.map((run) => run.name)],
+    ["model", runs.flatMap((run) => run.model ?? [])],
+    ["tag", runs.flatMap((run) => run.tags ?? [])],
+  ]);
 
   async function apply(form: HTMLFormElement): Promise<void> {
     const data = new FormData(form);
@@ -43,6 +56,7 @@ export function FilterForm({ filters, close }: { filters: URLSearchParams; close
       key={`${name}=${value}`}
       class="field"
       name={name}
+      list={suggestions.has(name) ? `suggested-${name}` : undefined}
       aria-label={LABELS[name]}
       placeholder={placeholder}
       defaultValue={value}
@@ -116,6 +130,13 @@ export function FilterForm({ filters, close }: { filters: URLSearchParams; close
         {repeatable("metadata", "key=value")}
         {choice("has_error", ERROR_CHOICES)}
       </fieldset>
+      {[...suggestions].map(([name, values]) => (
+        <datalist key={name} id={`suggested-${name}`}>
+          {[...new Set(values)].sort().map((value) => (
+            <option key={value} value={value} />
+          ))}
+        </datalist>
+      ))}
       <div class="filter-actions">
         <p class="danger" role="alert">
           {problem}

@@ -67,8 +67,8 @@ function Row({ trace, search, showsProject, longestMs, isPicked, pick }: Props) 
             {trace.error_count}
           </span>
         )}
-        {showsProject && <span class="faint truncate row-project">{trace.project}</span>}
       </td>
+      {showsProject && <td class="cell-project truncate faint">{trace.project}</td>}
       <td class="cell-input truncate" title={input}>
         <Highlight text={input} search={search} />
       </td>
@@ -114,7 +114,9 @@ function Row({ trace, search, showsProject, longestMs, isPicked, pick }: Props) 
       {match && (
         <td class="cell-match">
           <CornerDownRight />
-          <span class="badge">{match.name}</span>
+          <span class="badge">
+            <span class="truncate">{match.name}</span>
+          </span>
           <span class="truncate">
             <Highlight text={match.text} search={search} />
           </span>

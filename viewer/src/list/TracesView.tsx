@@ -1,6 +1,8 @@
 import { ArrowRight, GitCompareArrows, Pause, Play, X } from "lucide-preact";
 import { useCallback, useState } from "preact/hooks";
+import { useCell } from "../data/cell";
 import { useLive, useLoad } from "../data/hooks";
+import { connection } from "../data/live";
 import { queries } from "../data/queries";
 import { FilterBar, NoMatches } from "../filters/FilterBar";
 import { filtersOf, isFiltered } from "../filters/fields";
@@ -13,6 +15,7 @@ import { useLiveList } from "./useLiveList";
 
 const COLUMNS = {
   name: "Name",
+  project: "Project",
   input: "Input",
   output: "Output",
   runs: "Runs",
@@ -52,6 +55,7 @@ export function TracesView() {
     [],
   );
 
+  const isLive = useCell(connection) === "live";
   const traces = list.items ?? [];
   const showsProject = traces.some((trace) => trace.project !== traces[0]?.project);
   const longestMs = traces.reduce((most, trace) => Math.max(most, trace.duration_ms ?? 0), 0);
@@ -60,6 +64,7 @@ export function TracesView() {
     <>
       <h1 class="visually-hidden">Traces</h1>
       <FilterBar filters={filters}>
+        {isLive && !isPaused && <span class="live-mark">Live</span>}
         <button
           type="button"
           class="button quiet"
@@ -82,11 +87,13 @@ export function TracesView() {
               <th class="cell-pick">
                 <span class="visually-hidden">Compare</span>
               </th>
-              {Object.entries(COLUMNS).map(([column, label]) => (
-                <th key={column} class={`cell-${column}`}>
-                  {label}
-                </th>
-              ))}
+              {Object.entries(COLUMNS)
+                .filter(([column]) => showsProject || column !== "project")
+                .map(([column, label]) => (
+                  <th key={column} class={`cell-${column}`}>
+                    {label}
+                  </th>
+                ))}
             </tr>
           </thead>
           <tbody>
