@@ -74,6 +74,11 @@ def test_one_that_expands_too_far(server, encoding, pack):
     assert (response.status_code, "decompressed body is larger than 64 MiB" in response.text) == (413, True)
 
 
+def test_endless_empty_frames(server):
+    response = post(server, zstd.compress(b"") * 500_000, "zstd")
+    assert (response.status_code, "more than 100 frames" in response.text) == (400, True)
+
+
 def test_an_unknown_encoding(server):
     assert post(server, b"data", "br").status_code == 415
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import threading
+import time
 
 import httpx
 import pytest
 
 from runtree.server import create_app, limits
 from runtree.server.writer import Writer
+from runtree.store.errors import StoreBusyError
 from runtree.store.opening import open_store
 from tests.server.samples import body_of, root
 
@@ -91,6 +93,18 @@ async def test_a_stalled_store_gives_429_while_reading_goes_on(gate, client, mon
     gate.opened.set()
     statuses = [response.status_code for response in await asyncio.gather(*taken)]
     assert gate.names() == ["taken"] * statuses.count(200) != []
+
+
+async def test_decoding_waits_until_the_queue_for_writing_has_room(gate, monkeypatch):
+    writer = Writer(gate.store)
+    first = await gate.hold(writer.write([root()], None))
+    queued = asyncio.create_task(writer.write([root()] * 2000, None), eager_start=True)
+    with pytest.raises(StoreBusyError):
+        writer.wait_for_room(time.monotonic() - limits.WAIT_SECONDS + 0.05)
+    monkeypatch.setattr(limits, "WAIT_SECONDS", 1000.0)
+    gate.opened.set()
+    writer.wait_for_room(time.monotonic())
+    assert await asyncio.gather(first, queued) == [[], []]
 
 
 async def test_bodies_in_memory_are_bounded_and_released(gate, client, monkeypatch):

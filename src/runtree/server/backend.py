@@ -26,10 +26,10 @@ class Backend:
         self._holding = threading.Lock()
 
     async def read[T](self, work: Callable[[], T]) -> T:
-        return await _in_turn(self._readers, work)
+        return await _in_turn(self._readers, limits.check_wait, work)
 
     async def decode[T](self, work: Callable[[], T]) -> T:
-        return await _in_turn(self._decoders, work)
+        return await _in_turn(self._decoders, self.writer.wait_for_room, work)
 
     def hold(self, size: int) -> None:
         """Counts bytes of request bodies against the memory that they may take together."""
@@ -48,12 +48,12 @@ class Backend:
         self._readers.shutdown()
 
 
-async def _in_turn[T](pool: ThreadPoolExecutor, work: Callable[[], T]) -> T:
+async def _in_turn[T](pool: ThreadPoolExecutor, admit: Callable[[float], None], work: Callable[[], T]) -> T:
     """Work that has queued too long is refused, before its client gives up and sends it again."""
     queued = time.monotonic()
 
     def begin() -> T:
-        limits.check_wait(queued)
+        admit(queued)
         return work()
 
     return await asyncio.get_running_loop().run_in_executor(pool, begin)

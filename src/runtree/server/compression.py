@@ -1,42 +1,47 @@
 """Undoes a request's Content-Encoding, stopping at the limit however far the body would expand."""
 
-import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable
 from compression import zstd
-from functools import partial
-from io import BytesIO
+from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from runtree.model.limits import MIB
 from runtree.model.options import shown
+from runtree.server import limits
 
 
-def expanding(body: bytes, encoding: str) -> Iterator[bytes]:
-    """The plain body, a piece at a time."""
+def decompress(body: bytes, encoding: str) -> bytes:
+    if encoding not in _DECOMPRESSORS:
+        raise HTTPException(
+            415, f"Content-Encoding {shown(encoding)} is not supported; use zstd, gzip or deflate"
+        )
+    frames: list[bytes] = []
+    size = 0
     try:
-        match encoding:
-            case "zstd":
-                yield from iter(partial(zstd.ZstdFile(BytesIO(body)).read, MIB), b"")
-            case "gzip" | "x-gzip":
-                yield from iter(partial(gzip.GzipFile(fileobj=BytesIO(body)).read, MIB), b"")
-            case "deflate":
-                yield from _inflating(body)
-            case _:
-                raise HTTPException(
-                    415, f"Content-Encoding {shown(encoding)} is not supported; use zstd, gzip or deflate"
-                )
-    except (EOFError, OSError, zlib.error, zstd.ZstdError) as error:
+        while body:
+            if len(frames) == limits.FRAMES:
+                raise EOFError(f"it has more than {limits.FRAMES} frames")
+            decompressor = _DECOMPRESSORS[encoding](body)
+            frames.append(decompressor.decompress(body, limits.BODY_BYTES + 1 - size))
+            size += len(frames[-1])
+            limits.check_size(size, "the decompressed body")
+            if not decompressor.eof:
+                raise EOFError("it ends too soon")
+            body = decompressor.unused_data
+    except (EOFError, zlib.error, zstd.ZstdError) as error:
         raise HTTPException(400, f"the body is not valid {encoding}: {error}") from None
+    return b"".join(frames)
 
 
-def _inflating(body: bytes) -> Iterator[bytes]:
+def _inflater(body: bytes) -> Any:
     # Some clients leave out zlib's header, which ends in a checksum of itself.
     has_header = body[0] & 0x0F == zlib.DEFLATED and int.from_bytes(body[:2]) % 31 == 0
-    inflater = zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
-    while piece := inflater.decompress(body, 4 * MIB):
-        yield piece
-        body = inflater.unconsumed_tail
-    if not inflater.eof:
-        raise EOFError("it ends too soon")
+    return zlib.decompressobj(zlib.MAX_WBITS if has_header else -zlib.MAX_WBITS)
+
+
+_DECOMPRESSORS: dict[str, Callable[[bytes], Any]] = {
+    "zstd": lambda body: zstd.ZstdDecompressor(),
+    **dict.fromkeys(("gzip", "x-gzip"), lambda body: zlib.decompressobj(zlib.MAX_WBITS | 16)),
+    "deflate": _inflater,
+}

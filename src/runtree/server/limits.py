@@ -10,6 +10,7 @@ from runtree.model.limits import MIB
 from runtree.store.errors import StoreBusyError
 
 BODY_BYTES = 64 * MIB  # as sent, and again after decompression
+FRAMES = 100  # of one compressed body
 BATCH_ITEMS = 100_000
 NESTING = 200
 UPLOAD_SECONDS = 300.0

@@ -16,9 +16,9 @@ from runtree.server.access import REVOCATION_SECONDS
 from runtree.server.operations import Operations, options_of
 from runtree.server.queries import ChangesOptions, is_visible
 from runtree.server.routing import access_of, backend_of, read
-from runtree.sse.frames import json_line
 from runtree.store.errors import StoreError
 from runtree.store.results import Changes
+lazy from runtree.sse.frames import json_line
 
 OPERATIONS = Operations()
 

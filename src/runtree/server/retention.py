@@ -10,7 +10,7 @@ from runtree.store import quantities
 from runtree.store.base import Store
 
 _SHORTEST_PAUSE_SECONDS = 1.0
-_LONGEST_PAUSE_SECONDS = 300.0
+_LONGEST_PAUSE_SECONDS = 60.0
 
 _log = logging.getLogger("runtree.server")
 

@@ -26,7 +26,7 @@ from runtree.model.entries import Entry
 from runtree.server import limits
 from runtree.server.access import Access
 from runtree.server.backend import Backend
-from runtree.server.compression import expanding
+from runtree.server.compression import decompress
 from runtree.server.replies import error_reply
 from runtree.store.base import Store
 from runtree.store.errors import StoreBusyError, StoreError
@@ -132,13 +132,9 @@ def _hold(request: Request, size: int) -> None:
 
 
 def _expand(request: Request, body: bytes, encoding: str) -> bytes:
-    pieces, size = [], 0
-    for piece in expanding(body, encoding):
-        size += len(piece)
-        limits.check_size(size, "the decompressed body")
-        _hold(request, len(piece))
-        pieces.append(piece)
-    return b"".join(pieces)
+    plain = decompress(body, encoding)
+    _hold(request, len(plain))
+    return plain
 
 
 def _refusal_for(error: Exception) -> HTTPException:

@@ -28,7 +28,16 @@ class Writer:
         self._store = store
         self._pool = ThreadPoolExecutor(threads, "runtree-write")
         self._waiting: list[_Batch] = []
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+
+    def wait_for_room(self, since: float) -> None:
+        """Holds decoding back while a whole commit is queued, so that a refused request has cost little."""
+        with self._lock:
+            self._lock.wait_for(
+                lambda: sum(len(batch.entries) for batch in self._waiting) < _MOST_SHARED_ENTRIES,
+                since + limits.WAIT_SECONDS - time.monotonic(),
+            )
+        limits.check_wait(since)
 
     async def write(self, entries: Sequence[Entry], project: str | None) -> list[Refusal]:
         """Returns after the commit."""
@@ -56,6 +65,7 @@ class Writer:
                 else:
                     others.append(batch)
             self._waiting = others
+            self._lock.notify_all()
         if shared:
             self._commit(shared)
 
