@@ -1,12 +1,15 @@
 """Makes what another SDK recorded fit to store: masked, within runtree's limits, and priced."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
 
+from runtree.model import limits
 from runtree.model.cost import Billing, cost_of
 from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.fields import Json
+from runtree.model.plain import texts_if_plain
 from runtree.model.redaction import DEFAULT_REDACTOR
 from runtree.model.secrets import any_secret
 from runtree.model.snapshot import snapshot
@@ -17,8 +20,9 @@ _REMEMBERED_LABEL = 200  # characters
 
 
 def adopt[E: (RunEntry, FeedbackEntry)](entry: E, billing: Billing | None = None) -> E:
-    """A masked copy. Ids and the dotted order stay as they are, so the decoder must check their form.
+    """A masked entry, which shares with `entry` the values that need no change.
 
+    Ids and the dotted order stay as they are, so the decoder must check their form.
     A run with a model and usage but no cost is priced, by default as its `ls_provider` would.
     """
     if isinstance(entry, FeedbackEntry):
@@ -27,8 +31,8 @@ def adopt[E: (RunEntry, FeedbackEntry)](entry: E, billing: Billing | None = None
 
 
 def _adopt_run(run: RunEntry, billing: Billing | None) -> RunEntry:
-    inputs, outputs, error, metadata, events = _masked(
-        run.inputs, run.outputs, run.error, run.metadata, run.events
+    inputs, outputs, error, metadata, events, usage = _masked(
+        run.inputs, run.outputs, run.error, run.metadata, run.events, run.usage and to_usage(run.usage)
     )
     return replace(
         run,
@@ -40,7 +44,7 @@ def _adopt_run(run: RunEntry, billing: Billing | None) -> RunEntry:
         tags=run.tags and list(map(masked_label, run.tags)),
         metadata=metadata,
         events=events and [event for event in events if isinstance(event, dict)],  # not a mark of a cut
-        usage=run.usage and _priced_usage(run, billing),
+        usage=usage and _priced(usage, run, billing),
         model=run.model and masked_label(run.model),
         reference_example_id=run.reference_example_id and masked_label(run.reference_example_id),
         writer=run.writer and masked_label(run.writer),
@@ -63,9 +67,8 @@ def _adopt_feedback(feedback: FeedbackEntry) -> FeedbackEntry:
     )
 
 
-def _priced_usage(run: RunEntry, billing: Billing | None) -> Usage | None:
-    usage: Usage | None = _masked(to_usage(run.usage))[0]
-    if usage and run.model and "cost" not in usage:
+def _priced(usage: Usage, run: RunEntry, billing: Billing | None) -> Usage:
+    if run.model and "cost" not in usage:
         if billing is None:
             provider = run.metadata and run.metadata.get("ls_provider")
             billing = Billing(masked_label(provider) if type(provider) is str else None)
@@ -74,15 +77,22 @@ def _priced_usage(run: RunEntry, billing: Billing | None) -> Usage | None:
     return usage
 
 
-def _masked(*values: Json) -> list[Json]:
-    """Each value has limits of its own, but one scan serves them all: most hold no secret."""
-    snapshots = [None if value is None else snapshot(value) for value in values]
-    texts = [text for taken in snapshots if taken for text in taken.texts]
-    is_clean = not any_secret(texts)
-    return [
-        taken and (taken.data if is_clean and not taken.suspect else DEFAULT_REDACTOR.view(taken))
-        for taken in snapshots
-    ]
+def _masked(*values: Json) -> Sequence[Json]:
+    """Most values need no change, and one walk and one scan of them all shows that."""
+    texts = texts_if_plain(values)
+    if texts is not None and _is_storable(texts) and not any_secret(texts):
+        return values
+    return [None if value is None else DEFAULT_REDACTOR.view(snapshot(value)) for value in values]
+
+
+def _is_storable(texts: list[str]) -> bool:
+    joined = "".join(texts)
+    if len(joined) > limits.TEXT_BYTES >> 2 or "\0" in joined:  # it must fit in any script
+        return False
+    try:
+        return joined.isascii() or bool(joined.encode("utf-16"))
+    except UnicodeEncodeError:
+        return False
 
 
 def masked_label(text: str) -> str:

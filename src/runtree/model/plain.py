@@ -3,6 +3,7 @@
 It gives up at anything else, and the snapshot then starts again with all its rules.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from runtree.model.converters import converter_for
@@ -62,3 +63,33 @@ def copy_plain(value: Any, texts: list[str], room: list[int], depth: int = 0) ->
     if ("value" in copy or "Value" in copy) and secret_label(copy):
         raise NotPlain
     return copy
+
+
+def texts_if_plain(values: Sequence[Json]) -> list[str] | None:
+    """As `copy_plain`, for decoded data that nothing else will change, and so needs no copy."""
+    texts: list[str] = []
+    room = MOST_ITEMS
+    for _ in range(_DEEPEST):
+        below: list[Json] = []
+        for value in values:
+            kind = type(value)
+            if kind is str:
+                texts.append(value)
+            elif kind is dict or kind is Message or kind is Fields:
+                if not plain_keys.issuperset(value):
+                    return None
+                if ("value" in value or "Value" in value) and secret_label(value):
+                    return None
+                below += value.values()
+            elif kind is list:
+                if value and type(value[0]) is str and secret_indexes(value):
+                    return None
+                below += value
+            elif not (value is None or kind is bool or (kind in (int, float) and -9e18 < value < 9e18)):
+                return None
+        if not below:
+            return texts
+        if (room := room - len(below)) < 0:
+            return None
+        values = below
+    return None

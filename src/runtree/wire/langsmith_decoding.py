@@ -11,6 +11,7 @@ from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.errors import Status
 from runtree.model.fields import Json
 from runtree.model.foreign import adopt
+from runtree.model.parents import span_id_of
 from runtree.model.providers.api import Object, text_of
 from runtree.model.redaction import DEFAULT_REDACTOR
 from runtree.model.snapshot import snapshot
@@ -19,7 +20,7 @@ from runtree.model.usage import Usage
 from runtree.wire.langsmith_errors import interrupts_in, read_error
 from runtree.wire.langsmith_messages import without_langchain_forms
 from runtree.wire.langsmith_models import read_reply, read_request, read_usage
-from runtree.wire.langsmith_values import UUID_FORM, quoted, read_id, read_time, span_id_of
+from runtree.wire.langsmith_values import UUID_FORM, quoted, read_id, read_time
 
 _SEGMENT = rf"[0-9]{{8}}T[0-9]{{12}}Z{UUID_FORM}"
 _is_dotted_order = re.compile(rf"{_SEGMENT}(?:\.{_SEGMENT})*+").fullmatch
@@ -68,7 +69,7 @@ def read_run(
     if type(run) is not dict:
         raise ValueError(f"a run is a JSON object, not {quoted(run)}")
     entry = _placed(run)
-    _read_times(entry, run)
+    _read_times(entry, run, is_patch)
     extra = _object(run.get("extra"))
     entry.name, entry.project = _label(run.get("name")), _label(run.get("session_name"))
     if tags := run.get("tags"):
@@ -138,14 +139,15 @@ def _dotted_order(run: Object) -> str | None:
     return order if type(order) is str and _is_dotted_order(order) else None
 
 
-def _read_times(entry: RunEntry, run: Object) -> None:
-    start_us = read_time("start_time", run.get("start_time"))
+def _read_times(entry: RunEntry, run: Object, is_patch: bool) -> None:
+    entry.start_us = start_us = read_time("start_time", run.get("start_time"))
     if start_us is None and (order := entry.dotted_order):
         digits = order[-_SEGMENT_LENGTH:][: _TIME_LENGTH - 1]
         start_us = read_time("dotted_order", f"{digits[:-6]}.{digits[-6:]}")
+        entry.start_us = None if is_patch else start_us
     end_us = read_time("end_time", run.get("end_time"))
     # JavaScript gives the end in whole milliseconds, so it can be before the start.
-    entry.start_us, entry.end_us = start_us, end_us and max(end_us, start_us or 0)
+    entry.end_us = end_us and max(end_us, start_us or 0)
     if first_token := run.get("first_token_time"):
         entry.first_token_us = read_time("first_token_time", first_token)
 
@@ -172,7 +174,9 @@ def _read_events(entry: RunEntry, events: Json) -> None:
         if name == "new_token":
             entry.first_token_us = time_us and max(time_us, entry.start_us or 0)
         elif time_us:
-            data = event.get("kwargs") or {k: v for k, v in event.items() if k not in ("name", "time")}
+            data = event.get("kwargs", {k: v for k, v in event.items() if k not in ("name", "time")})
+            if type(data) is dict and data.keys() == {"data"} and type(data["data"]) is not dict:
+                data = data["data"]  # LangSmith takes only a dict
             kept.append({"name": name, "time": ids.to_iso(time_us), "data": data})
     entry.events = kept or None
 

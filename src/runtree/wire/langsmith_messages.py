@@ -8,11 +8,13 @@ from runtree.model.messages import ROLES, message, to_message
 from runtree.model.providers import anthropic, langchain, openai
 from runtree.model.providers.api import Object
 
-MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError)
 """What reading raises where a value only looks like a known shape. The value is then kept as it came."""
 
 _take_openai = openai.APIS["/chat/completions"].take_inputs
 _take_anthropic = anthropic.APIS["/v1/messages"].take_inputs
+_PLAIN_KEYS = frozenset({"role", "content", "tool_call_id", "name"})
+_OPENAI_KEYS = frozenset({"refusal", "function_call", "reasoning_content", "audio"})
 _LANGCHAIN_DEFAULTS: Object = {
     "content": "",
     "additional_kwargs": {},
@@ -75,12 +77,11 @@ def read_turn(turn: Json) -> list[Message]:
             return list(_take_anthropic({"messages": [turn]})["messages"])
         if "tool-result" in kinds or "tool-call" in kinds:
             return _ai_sdk_turn(role, content)
+    if type(content) is str and _PLAIN_KEYS.issuperset(turn) and all(turn.values()):
+        return [Message(turn, role=ROLES.get(role, role))]
     if (calls and ("function" in calls[0] or "custom" in calls[0])) or not _OPENAI_KEYS.isdisjoint(turn):
         return list(_take_openai({"messages": [turn]})["messages"])
     return [to_message(turn) or message(role, None, parts=[turn] if len(turn) > 1 else None)]
-
-
-_OPENAI_KEYS = frozenset({"refusal", "function_call", "reasoning_content", "audio"})
 
 
 def _role(turn: Object) -> str:

@@ -1,5 +1,6 @@
 """What a model run was asked and what it answered, from the shapes that LangSmith's SDKs send."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from runtree.model.fields import Json, Message
@@ -15,6 +16,10 @@ _COMPLETIONS, _ANTHROPIC = openai.APIS["/completions"], anthropic.APIS["/v1/mess
 _COSTS = ("input_cost", "output_cost")
 _CAMEL_COUNTS = {"promptTokens": "input_tokens", "completionTokens": "output_tokens"}
 _REPLY_KEYS = ("role", "content", "parts", "tool_calls", "refusal", "function_call", "reasoning_content")
+_ENVELOPE_KEYS = frozenset(
+    {*_REPLY_KEYS, "choices", "message", "messages", "generations", "usage", "usage_metadata", "model"}
+)
+_PROVIDERS_KEYS = frozenset({"object", "stop_reason", "llm_output", "llmOutput", "additional_kwargs", "lc"})
 
 
 class Reply(NamedTuple):
@@ -50,7 +55,8 @@ def read_request(inputs: Object, parameters: Object, is_chat: bool) -> tuple[Obj
 def read_reply(outputs: Object) -> Reply:
     try:
         if reply := _reply(outputs):
-            return reply
+            added = {key: outputs[key] for key in outputs if key not in _ENVELOPE_KEYS}
+            return reply._replace(outputs=added | reply.outputs) if added and _is_by_hand(outputs) else reply
         if len(outputs) == 1:  # the SDKs wrap a result that is no dict
             inner = outputs.get("output") or outputs.get("outputs")
             if type(inner) is dict and (reply := _reply(inner)):
@@ -71,10 +77,16 @@ def read_usage(reported: Json) -> Usage | None:
                 usage[name] = details
         elif count is not None and name not in _COSTS:
             usage["cost" if name == "total_cost" else name] = count
-    costs = [cost for name in _COSTS if type(cost := reported.get(name)) is float]
+    costs = [cost for name in _COSTS if type(cost := reported.get(name)) in (int, float)]
     if costs and "cost" not in usage:
-        usage["cost"] = sum(costs)
+        with suppress(OverflowError):
+            usage["cost"] = sum(costs)
     return usage or None
+
+
+def _is_by_hand(outputs: Object) -> bool:
+    """What a provider adds to a reply is dropped, and what a program adds to one may be its point."""
+    return _PROVIDERS_KEYS.isdisjoint(outputs)
 
 
 def _is_pair(turn: list[Json]) -> bool:
@@ -114,7 +126,7 @@ def _message_reply(body: Object) -> Reply | None:
     if "role" not in body:
         (reply,) = read_turn(body)
         return Reply(reply, "chat_model", reply.get("usage"))
-    if not (body.get("content") is not None or body.get("tool_calls")):
+    if body.get("content") is None and not body.get("tool_calls"):
         return None
     (reply,) = read_turn({key: body[key] for key in _REPLY_KEYS if key in body})
     if reason := body.get("finish_reason") or body.get("stop_reason"):

@@ -3,10 +3,11 @@
 import json
 import re
 import uuid
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import msgspec
 
+from runtree.model import ids
 from runtree.model.fields import Json
 from runtree.model.options import shown
 from runtree.model.secrets import mask_text
@@ -15,9 +16,7 @@ UUID_FORM = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 
 _is_uuid = re.compile(UUID_FORM).fullmatch
 _decode = msgspec.json.Decoder().decode
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-_LATEST_US = (datetime(2200, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LATEST_US = ids.from_datetime(datetime(2200, 1, 1, tzinfo=UTC))
 _MOST_SECONDS = 1e11  # a larger number counts milliseconds
 
 
@@ -44,10 +43,6 @@ def read_id(name: str, value: object) -> str:
     raise ValueError(f"{name} is missing" if value is None else f"{name}={quoted(value)} is no UUID")
 
 
-def span_id_of(run_id: str) -> str:
-    return run_id[19:23] + run_id[24:]
-
-
 def read_time(name: str, value: object) -> int | None:
     """In microseconds, from ISO 8601, which is in UTC unless it says otherwise, or from an epoch time."""
     if value is None or value == "":
@@ -56,7 +51,7 @@ def read_time(name: str, value: object) -> int | None:
     if type(value) is str:
         try:
             moment = datetime.fromisoformat(value)
-            time_us = to_us(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+            time_us = ids.from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
         except ValueError:
             pass
     elif type(value) is int or type(value) is float:
@@ -66,10 +61,6 @@ def read_time(name: str, value: object) -> int | None:
             f"{name}={quoted(value)} is no time from 1970 to 2199; give ISO 8601 or epoch milliseconds"
         )
     return round(time_us)
-
-
-def to_us(moment: datetime) -> int:
-    return (moment - _EPOCH) // _MICROSECOND
 
 
 def quoted(value: object) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from multipart import MultipartError, PushMultipartParser, parse_options_header
+from multipart import MultipartError, ParserLimitReached, PushMultipartParser, parse_options_header
 from starlette.exceptions import HTTPException
 
 from runtree.model.fields import Json
@@ -104,7 +104,8 @@ def _parts(body: bytes, content_type: str) -> Iterator[tuple[str, str | None, by
                 else:
                     name, part_type, data = event.name or "", event.content_type, b""
     except MultipartError as error:
-        raise HTTPException(error.http_status, f"the multipart body cannot be read: {error}") from None
+        status = 413 if isinstance(error, ParserLimitReached) else 400
+        raise HTTPException(status, f"the multipart body cannot be read: {error}") from None
 
 
 def _nesting_fault(data: bytes) -> str | None:

@@ -21,7 +21,7 @@ from runtree.store.base import Store
 from runtree.store.filters import Filter
 from runtree.store.results import Feedback
 from runtree.wire.langsmith_decoding import read_feedback
-from runtree.wire.langsmith_values import read_id, to_us
+from runtree.wire.langsmith_values import read_id
 
 _CHANGEABLE = ("score", "value", "comment", "correction")
 
@@ -34,7 +34,7 @@ async def post(request: Request) -> Response:
 async def patch(request: Request) -> Response:
     changes = await off_loop(request, object_in, await read_body(request))
     fields = asdict(await _named(request)) | {key: changes[key] for key in _CHANGEABLE if key in changes}
-    fields["modified_at"] = ids.to_iso(max(ids.now_us(), to_us(fields["time"]) + 1))
+    fields["modified_at"] = ids.to_iso(max(ids.now_us(), ids.from_datetime(fields["time"]) + 1))
     return await _save(request, await off_loop(request, read_feedback, fields))
 
 
@@ -58,7 +58,7 @@ async def get_list(request: Request) -> Response:
 
 def feedback_entry(feedback: Feedback) -> FeedbackEntry:
     fields = asdict(feedback)
-    return FeedbackEntry(time_us=to_us(fields.pop("time")), **fields)
+    return FeedbackEntry(time_us=ids.from_datetime(fields.pop("time")), **fields)
 
 
 def _all(request: Request, store: Store, run_ids: Sequence[str], key: str | None) -> Iterator[Feedback]:

@@ -119,8 +119,9 @@ def _run_entries(operation: Operation, placer: Placer, projects: Projects, now_u
             run["session_name"] = projects.name_of(read_id("session_id", run["session_id"]))
     entries = read_run(run, is_patch=is_patch, known=known, attachments=operation.attachments)
     entry = entries[0]
-    entry.written_us = now_us
-    if not is_patch:
+    if is_patch:
+        entry.written_us = now_us  # so it outranks its post, and earlier patches
+    else:
         entry.start_us = entry.start_us or entry.end_us or now_us
         placer.posted[entry.id or ""] = entry
     return entries

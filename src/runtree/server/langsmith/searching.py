@@ -16,7 +16,7 @@ from runtree.store import paging
 from runtree.store.base import MOST_PAGE_ITEMS
 from runtree.store.filters import Filter
 from runtree.store.results import Page, RunRow
-from runtree.wire.langsmith_values import quoted, read_id, to_us
+from runtree.wire.langsmith_values import quoted, read_id
 
 _MOST_SECONDS = 20.0
 _CURSOR = re.compile(r"([0-9]{1,16})-([0-9]{1,9})")
@@ -79,7 +79,7 @@ class Search:
                 )
             if place and (is_late or len(found) == size):
                 return Page(found, "{}-{}".format(*place))
-            start_us = to_us(row.start_time)
+            start_us = ids.from_datetime(row.start_time)
             place = _Place(start_us, place.ties + 1 if place and place.start_us == start_us else 1)
             view = RunView(self._reading, row)
             if all(condition(view) for condition in self._conditions):

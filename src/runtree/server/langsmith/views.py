@@ -8,10 +8,10 @@ from functools import cached_property, lru_cache
 from runtree.model import ids
 from runtree.model.entries import RunEntry
 from runtree.model.fields import Json
+from runtree.model.parents import span_id_of
 from runtree.model.usage import Usage
 from runtree.store.base import Store
 from runtree.store.results import Feedback, RunRow, Tree
-from runtree.wire.langsmith_values import span_id_of, to_us
 
 STATUS_NAMES = {"ok": "success", "running": "pending", "abandoned": "cancelled"}
 _REMEMBERED_TREES = 128
@@ -19,9 +19,10 @@ _REMEMBERED_TREES = 128
 
 def find_run(store: Store, run_id: str, project: str | None) -> tuple[str, str] | None:
     """Its trace id and span id."""
-    for found in store.locate(run_id, project=project):
-        return found.trace_id, found.span_id or span_id_of(run_id)
-    return None
+    places = store.locate(run_id, project=project)
+    # A trace may have that id and lack the run, where children came first and took it for their root.
+    found = min(places, key=lambda place: place.span_id is None, default=None)
+    return (found.trace_id, span_id_of(run_id)) if found else None
 
 
 class Reading:
@@ -100,7 +101,7 @@ class RunView:
     @property
     def dotted_order(self) -> str:
         rows = [*self.ancestors, self.row]
-        derived = (ids.dotted_segment(to_us(row.start_time), row.id) for row in rows)
+        derived = (ids.dotted_segment(ids.from_datetime(row.start_time), row.id) for row in rows)
         return self.body.dotted_order or ".".join(derived)
 
     @property
