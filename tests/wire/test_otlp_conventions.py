@@ -321,6 +321,12 @@ def test_a_cancellation_or_a_pause_is_no_failure(kind, status):
     assert (run.status, run.error) == (status, None)
 
 
+def test_langsmiths_exception_is_a_failure_whatever_the_status():
+    wrapped = {"exception.type": "Exception", "exception.message": "ValueError('bad')"}
+    run = read({"langsmith.span.kind": "tool"}, [("exception", wrapped)], status={"code": 1})
+    assert (run.status, run.error["type"], run.error["message"]) == ("error", "ValueError", "bad")
+
+
 def test_the_first_token():
     assert read(CHAT | {"gen_ai.response.time_to_first_chunk": 0.25}).first_token_us == START_US + 250_000
     run = read(CHAT, [("gen_ai.content.completion.chunk", {})] * 3)

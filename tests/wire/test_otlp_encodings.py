@@ -101,6 +101,12 @@ def test_too_many_spans():
         otlp.decode(body, most_spans=1)
 
 
+def test_a_large_resource_is_not_copied_to_each_run():
+    resource = {"process.command_line": "x " * 20_000, "service.name": "shop"}
+    (run,) = otlp.decode(request(span(), resource=resource).SerializeToString()).entries
+    assert run.metadata == {"service.name": "shop", "<cut>": "<cut: 1 more items>"}
+
+
 def test_deep_json_in_an_attribute_does_not_cost_its_span():
     for depth in (500, 100_000):
         deep = "[" * depth + "]" * depth
@@ -118,6 +124,8 @@ KEYS = sorted(
     | {
         "llm.invocation_parameters",
         "llm.prompts",
+        "llm.tools.1.contents.0.text",
+        "gen_ai.prompt.2.tool_calls.N",
         "llm.tools.0.tool.json_schema",
         "llm.choices.0.completion.text",
     }

@@ -65,18 +65,20 @@ def read_message(written: Json) -> Json:
     message: Object = written | {"content": ""}
     if message.get("finish_reason") == "":
         del message["finish_reason"]
+    texts = []
     for part in message.pop("parts"):
         match part:
             case {"type": "text", "content": str(text)}:
-                message["content"] += text
+                texts.append(text)
             case {"type": "tool_call_response", "response": str(text)}:
-                message["content"] += text
+                texts.append(text)
                 if "id" in part:
                     message["tool_call_id"] = part["id"]
             case {"type": "tool_call", **call}:
                 message.setdefault("tool_calls", []).append(call)
             case {"type": "runtree.part", "content": other} | other:
                 message.setdefault("parts", []).append(other)
+    message["content"] = "".join(texts)
     return message
 
 

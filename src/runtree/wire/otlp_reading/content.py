@@ -11,6 +11,7 @@ from runtree.wire.otlp_reading.spans import Attributes, Span
 from runtree.wire.otlp_reading.vocabulary import (
     COMPLETION,
     PROMPT,
+    Lists,
     Object,
     in_order,
     structured,
@@ -18,8 +19,6 @@ from runtree.wire.otlp_reading.vocabulary import (
     take,
     take_json,
 )
-
-type Lists = dict[str, dict[int, Object]]
 
 _INSTRUCTIONS = "gen_ai.system_instructions"
 _HISTORY = "pydantic_ai.all_messages"
@@ -40,16 +39,18 @@ def take_content(
         sent = _take_history(attributes, lists) or sent
         reply = _take_reply(attributes, lists) or reply
     is_chat = run.run_type in _CHAT_TYPES
+    given, given_type = _take_value(attributes, _INPUTS, names.INPUT_TYPE)
+    result, result_type = _take_value(attributes, _OUTPUTS, names.OUTPUT_TYPE)
     # A raw request repeats the messages, but is whole where an SDK's limit has dropped some of them.
-    is_repeat = is_chat and bool(sent) and not span.dropped_attributes
-    given = _take_value(attributes, _INPUTS, names.INPUT_TYPE, is_wanted=not is_repeat)
-    result = _take_value(attributes, _OUTPUTS, names.OUTPUT_TYPE)
+    given = None if is_chat and sent and not span.dropped_attributes else _parsed(given, given_type)
+    is_repeat = is_chat and reply and type(result) is str and '"choices"' not in result
+    result = None if is_repeat else _parsed(result, result_type)
     run.inputs, run.outputs = _wrapped(given, "input"), _wrapped(result, "output")
     if is_chat:
         _take_request(run, attributes, lists, sent)
         _take_response(run, attributes, lists, reply)
         return
-    if "langchain" in span.source.library or span.source.library == "langsmith":
+    if span.source.is_langchain or span.source.is_langsmith:
         run.inputs = run.inputs and without_langchain_forms(run.inputs)
         run.outputs = run.outputs and without_langchain_forms(run.outputs)
     if run.run_type == "embedding":
@@ -65,18 +66,17 @@ def take_content(
         _reranking(run, attributes, lists)
 
 
-def _take_value(
-    attributes: Attributes, keys: tuple[str, ...], type_key: str, *, is_wanted: bool = True
-) -> Json:
+def _take_value(attributes: Attributes, keys: tuple[str, ...], type_key: str) -> tuple[Json, Json]:
+    """The value and its media type."""
     for key in keys:
         if key in attributes:
-            value, kind = attributes.pop(key), attributes.pop(type_key, None)
-            if not is_wanted:
-                return None
-            if kind == names.JSON or key in _ALWAYS_JSON:
-                return structured(value)
-            return value if kind == names.TEXT and key == names.OUTPUT else structured_if_container(value)
-    return None
+            return attributes.pop(key), names.JSON if key in _ALWAYS_JSON else attributes.pop(type_key, None)
+    return None, None
+
+
+def _parsed(value: Json, media_type: Json) -> Json:
+    """Many instrumentors call an object plain text."""
+    return structured(value) if media_type == names.JSON else structured_if_container(value)
 
 
 def _wrapped(value: Json, key: str) -> Object | None:

@@ -8,7 +8,17 @@ import msgspec
 from msgspec import Meta, Struct
 
 from runtree.model.fields import Json
-from runtree.wire.otlp_reading.spans import Attributes, BadRequest, Batch, Event, Source, Span, link
+from runtree.wire.otlp_reading.spans import (
+    Attributes,
+    BadRequest,
+    Batch,
+    Event,
+    Source,
+    Span,
+    bounded,
+    link,
+    source_of,
+)
 
 type _Count = Annotated[int, Meta(ge=0)] | None
 
@@ -99,9 +109,9 @@ def batches(parsed: Json) -> list[Batch]:
     try:
         request = msgspec.convert(parsed, _Request, strict=False)
         return [
-            Batch(Source(resource, (scoped.scope and scoped.scope.name) or ""), spans, len(spans), _span)
+            Batch(source_of(resource, (scoped.scope and scoped.scope.name) or ""), spans, len(spans), _span)
             for group in request.resource_spans or ()
-            for resource in [_attributes(group.resource.attributes if group.resource else None)]
+            for resource in [bounded(_attributes(group.resource.attributes)) if group.resource else {}]
             for scoped in group.scope_spans or ()
             if (spans := scoped.spans)
         ]

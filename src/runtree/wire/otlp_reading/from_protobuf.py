@@ -11,7 +11,17 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationSc
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from runtree.wire.otlp_reading.spans import Attributes, BadRequest, Batch, Event, Source, Span, link
+from runtree.wire.otlp_reading.spans import (
+    Attributes,
+    BadRequest,
+    Batch,
+    Event,
+    Source,
+    Span,
+    bounded,
+    link,
+    source_of,
+)
 
 
 def batches(body: bytes) -> list[Batch]:
@@ -27,20 +37,21 @@ def batches(body: bytes) -> list[Batch]:
 
 def _whole(body: bytes) -> Iterator[Batch]:
     for group in ExportTraceServiceRequest.FromString(body).resource_spans:
-        resource = _attributes(group.resource.attributes)
+        resource = bounded(_attributes(group.resource.attributes))
         for scoped in group.scope_spans:
-            yield Batch(Source(resource, scoped.scope.name), scoped.spans, len(scoped.spans), _span)
+            if spans := scoped.spans:
+                yield Batch(source_of(resource, scoped.scope.name), spans, len(spans), _span)
 
 
 def _piecewise(body: bytes) -> Iterator[Batch]:
     """Protobuf gives up on a whole request for one span's text that is no UTF-8, or its deep nesting."""
     for group in _fields(body, ExportTraceServiceRequest.RESOURCE_SPANS_FIELD_NUMBER):
         described = b"".join(_fields(group, trace_pb2.ResourceSpans.RESOURCE_FIELD_NUMBER))
-        resource = _attributes(Resource.FromString(described).attributes)
+        resource = bounded(_attributes(Resource.FromString(described).attributes))
         for scoped in _fields(group, trace_pb2.ResourceSpans.SCOPE_SPANS_FIELD_NUMBER):
             scope = b"".join(_fields(scoped, trace_pb2.ScopeSpans.SCOPE_FIELD_NUMBER))
             spans = _fields(scoped, trace_pb2.ScopeSpans.SPANS_FIELD_NUMBER)
-            source = Source(resource, InstrumentationScope.FromString(scope).name)
+            source = source_of(resource, InstrumentationScope.FromString(scope).name)
             yield Batch(source, spans, len(spans), _unparsed_span)
 
 

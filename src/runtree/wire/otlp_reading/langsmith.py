@@ -4,7 +4,7 @@ from runtree.model.entries import RunEntry
 from runtree.model.state import RUN_TYPES, RunType
 from runtree.wire.langsmith_errors import read_error
 from runtree.wire.langsmith_models import read_usage
-from runtree.wire.otlp_reading.spans import Attributes
+from runtree.wire.otlp_reading.spans import Attributes, Span
 from runtree.wire.otlp_reading.vocabulary import structured_if_container, take
 
 KIND = "langsmith.span.kind"
@@ -16,6 +16,11 @@ _REPEATS = (
     *("langsmith.trace.name", "gen_ai.serialized.name", "gen_ai.operation.name"),
     *("gen_ai.usage.input_token_details", "gen_ai.usage.output_token_details"),
 )
+
+
+def has_failed(span: Span) -> bool:
+    """The SDK marks a span OK as it starts, which OpenTelemetry does not let it take back."""
+    return any(event.name == "exception" for event in span.events)
 
 
 def read(run: RunEntry, attributes: Attributes, metadata: Attributes) -> None:

@@ -8,15 +8,17 @@ from runtree.model.providers.api import tool_definition
 from runtree.model.reading import placeholder
 from runtree.wire.otlp_messages import read_message
 from runtree.wire.otlp_reading.vocabulary import (
+    CALLS,
+    CONTENTS,
     Object,
+    in_order,
     structured,
     structured_if_container,
-    take_inner_lists,
 )
 
 _ROLES = ROLES | {"model": "assistant"}
 _FINISH_REASONS = {"tool_call": "tool_calls"}  # the conventions' word for OpenAI's
-_SIMPLE_KEYS = frozenset({"role", "content", "tool_call_id", "name", "finish_reason"})
+_BLOCKS = '[{"type"'  # OpenLLMetry wrote a list of content blocks as JSON
 
 
 def from_parts(written: list[Json], role: str) -> list[Json]:
@@ -49,24 +51,21 @@ def from_parts(written: list[Json], role: str) -> list[Json]:
 
 
 def from_flattened(item: Object, role: str) -> Json:
-    """One of OpenInference's messages, or of OpenLLMetry's earlier ones, with its attributes as keys."""
-    content = item.get("content", "")
-    if type(content) is str and _SIMPLE_KEYS.issuperset(item) and not content.startswith('[{"type"'):
-        return {"role": "", "content": content} | item | {"role": _role(item.get("role"), role)}
-    inner = take_inner_lists(item)
-    calls = inner.get("tool_calls", [])
-    if "function_call_name" in item:
-        calls.append(
-            {
-                "name": item.pop("function_call_name"),
-                "arguments": item.pop("function_call_arguments_json", None),
-            }
-        )
-    blocks = _blocks(item.pop("content", None))
-    if "contents" in inner:
-        blocks += map(_content_block, inner["contents"])
-    read = message(_role(item.pop("role", None), role), blocks, tool_calls=list(map(_tool_call, calls)))
-    return item | read if item else read
+    """One of OpenInference's messages, or of OpenLLMetry's earlier ones, which is changed in place."""
+    item["role"] = _role(item.get("role"), role)
+    content = item.setdefault("content", "")
+    if CALLS in item:
+        item["tool_calls"] = list(map(_tool_call, in_order(item.pop(CALLS))))
+    elif "function_call_name" in item:
+        call = {
+            "name": item.pop("function_call_name"),
+            "arguments": item.pop("function_call_arguments_json", None),
+        }
+        item["tool_calls"] = [_tool_call(call)]
+    if CONTENTS in item or type(content) is not str or content.startswith(_BLOCKS):
+        blocks = _blocks(content) + list(map(_content_block, in_order(item.pop(CONTENTS, {}))))
+        item |= message(item["role"], blocks, tool_calls=item.get("tool_calls"))
+    return item
 
 
 def from_object(item: Json, role: str) -> Json:
@@ -86,11 +85,12 @@ def as_reply(messages: list[Json], *, are_choices: bool) -> Json:
         return {"messages": messages}
     if others and are_choices:
         return first | {"alternatives": others}
+    first["content"] = "".join([item["content"] for item in messages])
     for other in others:
         for key, value in other.items():
-            if key == "content" or (type(value) is list and type(first.get(key)) is list):
+            if type(value) is list and type(first.get(key)) is list:
                 first[key] += value
-            elif key != "role":
+            elif key not in ("role", "content"):
                 first[key] = value
     return first
 
@@ -128,8 +128,7 @@ def _tool_call(call: Object) -> Object:
 
 
 def _blocks(content: Json) -> list[Json]:
-    """OpenLLMetry wrote a list of content blocks as JSON."""
-    if type(content) is str and content.startswith('[{"type"'):
+    if type(content) is str and content.startswith(_BLOCKS):
         content = structured_if_container(content)
     return content if type(content) is list else [] if content is None else [content]
 

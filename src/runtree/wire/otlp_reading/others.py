@@ -11,7 +11,7 @@ from runtree.wire.otlp_reading import events, langsmith
 from runtree.wire.otlp_reading.content import take_content
 from runtree.wire.otlp_reading.spans import Attributes, Span
 from runtree.wire.otlp_reading.usage import billing_of, take_provider, take_usage
-from runtree.wire.otlp_reading.vocabulary import PARAMETERS, arrange, take, take_json
+from runtree.wire.otlp_reading.vocabulary import PARAMETERS, Lists, arrange, take, take_json
 
 _OPERATIONS: dict[str, RunType] = {name: kind for kind, name in names.OPERATIONS.items()}
 # The first of these attributes that names a run type decides. Any other kind of span is a chain.
@@ -35,40 +35,50 @@ def read(span: Span, run: RunEntry) -> Billing | None:
     """Fills in the run. Each step takes the attributes that it understands, and the rest become metadata."""
     sent, choices = events.take_content(span) if span.events else ([], [])
     attributes, lists = arrange(span.attributes)
-    run.run_type = _take_run_type(attributes)
-    run.project = take(attributes, names.PROJECT, str) or run.project
-    run.usage = take_usage(attributes)
-    run.status = "ok"
-    if span.status_code == _FAILED:
+    run.run_type, run.usage = _take_run_type(attributes), take_usage(attributes)
+    is_langsmith = span.source.is_langsmith or langsmith.KIND in span.attributes
+    if span.status_code == _FAILED or (is_langsmith and langsmith.has_failed(span)):
         run.error = events.take_error(span, attributes)
     if span.events:
         events.add_others(span.events, run)
-    if names.TAGS in attributes and (tags := take_json(attributes, names.TAGS, list)):
-        run.tags = [tag if type(tag) is str else str(tag) for tag in tags]
-    metadata = run.metadata = take_json(attributes, names.METADATA, dict) or {}
-    if langsmith.KIND in span.attributes or span.source.library == "langsmith":
+    metadata = _take_labels(run, attributes)
+    if is_langsmith:
         langsmith.read(run, attributes, metadata)
-    is_model = run.run_type in MODEL_TYPES
-    billing = _take_model(run, attributes, metadata) if is_model or run.usage else None
+    billing = _take_model(run, attributes, metadata) if run.usage or run.run_type in MODEL_TYPES else None
+    take_content(span, run, attributes, lists, sent, choices)
+    run.status = read_error(run.error["type"])[0] if run.error else "ok"
+    if run.error and run.outputs == {"output": None}:  # a placeholder
+        run.outputs = None
+    if run.status != "error":  # a cancellation or a pause is no failure
+        run.error = None
+    run.metadata = (
+        _about(span) | (_rest(attributes, lists) | metadata if attributes or lists else metadata) or None
+    )
+    return billing
+
+
+def _take_labels(run: RunEntry, attributes: Attributes) -> Attributes:
+    """Returns the metadata that the span states as such."""
+    if names.PROJECT in attributes:
+        run.project = take(attributes, names.PROJECT, str) or run.project
+    if names.TAGS in attributes and (tags := take_json(attributes, names.TAGS, list)):
+        run.tags = list(map(str, tags))
     if run.run_type == "tool":
         run.name = take(attributes, names.TOOL_NAME, str) or take(attributes, "tool.name", str) or run.name
-    take_content(span, run, attributes, lists, sent, choices)
-    if run.error:
-        if run.outputs == {"output": None}:
-            run.outputs = None
-        run.status = read_error(run.error["type"])[0]  # a cancellation or a pause is no failure
-        run.error = run.error if run.status == "error" else None
+    metadata: Attributes = take_json(attributes, names.METADATA, dict) or {}
     if names.CONVERSATION_ID in attributes:
         metadata.setdefault("thread_id", attributes.pop(names.CONVERSATION_ID))
     if names.USER_ID in attributes:
         metadata.setdefault("user_id", attributes.pop(names.USER_ID))
-    for name, items in lists.items():
-        attributes |= {
-            f"{name}.{index}.{key}": value for index, item in items.items() for key, value in item.items()
-        }
+    return metadata
+
+
+def _rest(attributes: Attributes, lists: Lists) -> Attributes:
     rest = {key.removeprefix(_ASSOCIATION): value for key, value in attributes.items() if key not in _NOISE}
-    run.metadata = _about(span) | rest | metadata or None
-    return billing
+    for name, items in lists.items():
+        for index, item in items.items():
+            rest |= {f"{name}.{index}.{key}": value for key, value in item.items()}
+    return rest
 
 
 def _take_run_type(attributes: Attributes) -> RunType:

@@ -5,7 +5,12 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from runtree.model.limits import ITEM_BYTES
+from runtree.model.snapshot import snapshot
+
 type Attributes = dict[str, Any]
+
+_RESOURCE_BYTES = 16_384
 
 
 class BadRequest(ValueError):
@@ -22,7 +27,24 @@ class Source(NamedTuple):
     """What made a span. The spans of one library in one service share it."""
 
     resource: Attributes
-    library: str
+    is_langchain: bool
+    is_langsmith: bool
+
+
+def source_of(resource: Attributes, library: str) -> Source:
+    return Source(resource, "langchain" in library, library == "langsmith")
+
+
+def bounded(resource: Attributes) -> Attributes:
+    """A resource is copied to many runs, so a large one must not multiply the size of its request."""
+    kept: Attributes = {}
+    room = _RESOURCE_BYTES
+    for key, value in resource.items():
+        if (size := len(key) + snapshot(value).size + ITEM_BYTES) <= room:
+            kept[key], room = value, room - size
+    if len(kept) < len(resource):
+        kept["<cut>"] = f"<cut: {len(resource) - len(kept)} more items>"
+    return kept
 
 
 class Span(Struct, gc=False):

@@ -1,7 +1,6 @@
 """Brings the names of the several conventions under one each, and nests the lists that they flatten."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from msgspec.json import decode as decode_json
@@ -12,6 +11,8 @@ from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_reading.spans import Attributes
 
 type Object = dict[str, Any]
+type Lists = dict[str, dict[int, Object]]
+"""The items of each flattened list, by its name and their index."""
 
 TOTAL_TOKENS, COST = "gen_ai.usage.total_tokens", "gen_ai.usage.cost"
 PARAMETERS = "llm.invocation_parameters"
@@ -65,61 +66,58 @@ _SYNONYMS = {other: name for name, others in _OTHER_NAMES.items() for other in o
 _FLATTENED = re.compile(
     r"(llm\.(?:input_messages|output_messages|tools|prompts|choices|request\.functions)"
     r"|gen_ai\.(?:prompt|completion)|retrieval\.documents|reranker\.(?:input|output)_documents"
-    r"|embedding\.embeddings)\.([0-9]{1,9})\.(?:message\.|document\.)?(.{1,200})",
-    re.DOTALL,
+    r"|embedding\.embeddings)\.([0-9]{1,9})\.(?:message\.|document\.)?"
+    r"(?:(tool_calls|contents)\.([0-9]{1,9})\.(?:tool_call\.|message_content\.)?(?:function\.)?)?(.+)"
 )
-_LONGEST_REMEMBERED_KEY = 300
+CALLS, CONTENTS = "tool_calls.N", "contents.N"  # where a flattened message has its own lists
+_LONGEST_KEY = 300
+_MOST_REMEMBERED_KEYS = 8192
 
 
-def arrange(attributes: Attributes) -> tuple[Attributes, dict[str, dict[int, Object]]]:
-    """The plain attributes, and the items of each flattened list by its name and their index."""
+def arrange(attributes: Attributes) -> tuple[Attributes, Lists]:
+    """The plain attributes, and the flattened lists. A message's own lists are under their names in it."""
     plain: Attributes = {}
-    lists: dict[str, dict[int, Object]] = {}
+    lists: Lists = {}
     for key, value in attributes.items():
-        place = _place(key) if len(key) < _LONGEST_REMEMBERED_KEY else None
+        place = _places[key]
         if place is None:
             plain[key] = value
-        elif isinstance(place, str):
-            taken = attributes[place] if place in attributes else plain.setdefault(place, value)
-            if taken != value:
-                plain[key] = value
-        else:
-            name, index, field = place
+        elif type(place) is tuple:
+            name, index, inner, field = place
             if (items := lists.get(name)) is None:
-                lists[name] = {index: {field: value}}
-            elif index in items:
-                items[index][field] = value
-            else:
-                items[index] = {field: value}
+                items = lists[name] = {}
+            if (item := items.get(index)) is None:
+                item = items[index] = {}
+            if inner:
+                item = item.setdefault(inner[0], {}).setdefault(inner[1], {})
+            item[field] = value
+        elif value != (attributes[place] if place in attributes else plain.setdefault(place, value)):
+            plain[key] = value  # two conventions disagree, and neither value is lost
     return plain, lists
 
 
-@lru_cache(maxsize=8192)
-def _place(key: str) -> str | tuple[str, int, str] | None:
-    if found := _FLATTENED.fullmatch(key):
-        return found[1], int(found[2]), found[3]
-    return _SYNONYMS.get(key)
+class _Places(dict[str, Any]):
+    """Where each key belongs: None, another name, or a place in a list. Most senders use the same few."""
+
+    def __missing__(self, key: str) -> Any:
+        place: Any = _SYNONYMS.get(key)
+        if len(key) > _LONGEST_KEY:
+            return None
+        if found := _FLATTENED.fullmatch(key):
+            name, index, inner_name, inner_index, field = found.groups()
+            inner = inner_name and (f"{inner_name}.N", int(inner_index))
+            place = None if field in (CALLS, CONTENTS) else (name, int(index), inner, field)
+        if len(self) > _MOST_REMEMBERED_KEYS:
+            self.clear()
+        self[key] = place
+        return place
+
+
+_places = _Places()
 
 
 def in_order(items: dict[int, Object]) -> list[Object]:
     return [items[index] for index in sorted(items)]
-
-
-def take_inner_lists(item: Object) -> dict[str, list[Object]]:
-    """Takes keys such as `tool_calls.0.tool_call.id` out of a message."""
-    lists: dict[str, dict[int, Object]] = {}
-    for key in tuple(item):
-        if place := _inner_place(key):
-            name, index, field = place
-            lists.setdefault(name, {}).setdefault(index, {})[field] = item.pop(key)
-    return {name: in_order(items) for name, items in lists.items()}
-
-
-@lru_cache(maxsize=1024)
-def _inner_place(key: str) -> tuple[str, int, str] | None:
-    inner = r"(tool_calls|contents)\.([0-9]{1,9})\.(?:tool_call\.|message_content\.)?(?:function\.)?(.+)"
-    found = re.fullmatch(inner, key)
-    return (found[1], int(found[2]), found[3]) if found else None
 
 
 def structured(value: Json) -> Json:
