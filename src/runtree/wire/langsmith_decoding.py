@@ -128,7 +128,9 @@ def _placed(run: Object) -> RunEntry:
     if parent_id == run_id:
         raise ValueError("it names itself as its parent")
     trace_id = run.get("trace_id") or (order and order[_TIME_LENGTH:_SEGMENT_LENGTH]) or parent_id or run_id
-    entry = RunEntry(read_id("trace_id", trace_id), span_id_of(run_id), run_id, dotted_order=order)
+    if trace_id != run_id and trace_id != parent_id:
+        trace_id = read_id("trace_id", trace_id)
+    entry = RunEntry(trace_id, span_id_of(run_id), run_id, dotted_order=order)
     if parent_id:
         entry.parent_span_id, entry.parent_run_id = span_id_of(parent_id), parent_id
     return entry
@@ -183,7 +185,7 @@ def _read_events(entry: RunEntry, events: Json) -> None:
 
 def _read_outcome(entry: RunEntry, run: Object) -> None:
     """A success has no status of its own, so that a node's pause can mark its graph in either order."""
-    stated = _STATUSES.get(text_of(run.get("status")).lower())
+    stated = _STATUSES.get(given.lower()) if type(given := run.get("status")) is str else None
     if not (text := _label(run.get("error"))):
         entry.status = stated
         return
@@ -206,7 +208,7 @@ def _read_values(entry: RunEntry, run: Object, extra: Object, is_patch: bool, kn
     stated = text_of(run.get("run_type")).lower()
     run_type = _RUN_TYPES.get(stated, "chain") if stated else known.run_type if known else None
     usage, model = metadata.pop("usage_metadata", None), text_of(metadata.get("ls_model_name"))
-    is_own = _object(extra.get("runtime")).get("sdk") == "runtree"
+    is_own = "runtime" in extra and _object(extra["runtime"]).get("sdk") == "runtree"
     if run_type in MODEL_TYPES:
         parameters = _object(extra.get("invocation_params"))
         for source in (inputs or {}, parameters):
@@ -233,7 +235,7 @@ def _read_values(entry: RunEntry, run: Object, extra: Object, is_patch: bool, kn
             outputs = outputs and _unwrapped(without_langchain_forms(outputs))
     entry.run_type, entry.inputs, entry.outputs = run_type, inputs, outputs
     entry.model, entry.metadata = (known and known.model) or model or None, metadata or None
-    entry.usage = read_usage(usage)
+    entry.usage = read_usage(usage) if usage else None
 
 
 def _exported_usage(run: Object) -> Usage | None:
@@ -241,6 +243,9 @@ def _exported_usage(run: Object) -> Usage | None:
     if not (run.get("prompt_tokens") or run.get("completion_tokens")):
         return None
     usage = {ours: run.get(theirs) for theirs, ours in _EXPORTED_COUNTS.items()}
+    for name in ("input_tokens", "output_tokens"):
+        with suppress(TypeError, ValueError, OverflowError):  # a data frame writes 5 as 5.0 or "5"
+            usage[name] = int(float(usage[name]))  # type: ignore[arg-type]
     for name in ("input_token_details", "output_token_details"):
         usage[name] = _object(usage[name]).get("raw", usage[name])
     with suppress(TypeError, ValueError, OverflowError):
