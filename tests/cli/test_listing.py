@@ -164,6 +164,12 @@ def test_a_closed_pipe_ends_it_quietly(cli, words):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
+def test_closed_streams_are_no_error(cli):
+    line = command_line("rm", "--user", "bob", "--db", cli.db)
+    subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *line], check=True)
+    assert cli.names() == ["客服", "answer"]
+
+
 @pytest.mark.parametrize("words", [*READERS, ["rm", "--all"], ["prune", "--older-than=1d"]], ids=" ".join)
 def test_a_missing_file_is_named_and_not_made(bare, tmp_path, words):
     assert bare(*words).error().startswith(f"there is no file {bare.db}; check the path")

@@ -169,6 +169,16 @@ def test_langsmith_runs(bare, tmp_path, write):
     assert (root["inputs"], root["total_usage"]["total_tokens"]) == ({"note": "[REDACTED]"}, 7)
 
 
+@pytest.mark.parametrize("spell", [float, str])
+def test_token_counts_as_a_data_frame_writes_them(bare, tmp_path, spell):
+    call = langsmith_runs()[0] | {"prompt_tokens": spell(5), "completion_tokens": spell(2)}
+    (path := tmp_path / "run.json").write_text(json.dumps(call))
+    bare("import", path)
+    assert (
+        json.dumps(only_tree(bare)["usage"]) == '{"input_tokens": 5, "output_tokens": 2, "total_tokens": 7}'
+    )
+
+
 def test_one_trace_as_a_page(cli, tmp_path):
     assert cli("export", "--html", "00000001", "-o", tmp_path / "trace.html").code == 0
     page = (tmp_path / "trace.html").read_text()

@@ -17,7 +17,7 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
     max_leaves=6,
 )
-OBJECTS = st.lists(st.dictionaries(st.text(max_size=3), VALUES, max_size=4), max_size=5)
+OBJECTS = st.lists(st.dictionaries(st.text(max_size=3), VALUES, max_size=4), min_size=1, max_size=5)
 LAYOUTS = {
     "lines": lambda objects: "".join(json.dumps(item, ensure_ascii=False) + "\n" for item in objects),
     "indented": lambda objects: "\n".join(json.dumps(item, indent=2) for item in objects),
@@ -95,16 +95,21 @@ def test_spans_know_their_resource_even_if_it_follows_them():
     ("line", "cause"),
     [
         (b'{"a": "caf\xe9"}', "it is not UTF-8; save the file in that encoding"),
+        (b"```json", "it is no JSON: expecting a value, and found '```json'"),
         (b'{"a": "cut', "it is no JSON: the line ends in the middle of a string"),
         (b'{"a":' + b"[" * 500_000, "it is nested too deeply"),
         (b"[" * 500_000, "it is nested too deeply"),
         (b'{"a": "' + b"x" * (3 << 20) + b'"}', "it is longer than the limit of 2 MiB"),
     ],
-    ids=["bytes", "cut", "deep", "deep lists", "long"],
+    ids=["bytes", "fence", "cut", "deep", "deep lists", "long"],
 )
 def test_a_fault_names_its_cause(line, cause, monkeypatch):
     monkeypatch.setattr(json_files, "MOST_RECORD_CHARACTERS", 2 << 20)
     assert read(b"{}\n" + line + b"\n{}\n") == [Record(1, {}), Fault(2, cause), Record(3, {})]
+
+
+def test_an_empty_file_is_a_fault_and_an_empty_list_is_not():
+    assert (read(""), read("\n"), read("[]")) == (*[[Fault(1, "the file is empty")]] * 2, [])
 
 
 def test_a_file_of_another_kind_is_given_up_early():

@@ -34,12 +34,12 @@ def of_traces(traces: list[Trace], words: str | None = None) -> list[Column[Trac
     return [
         Column("TRACE", lambda t: short_id(t.trace_id), "dim", usual=_SHORT_TRACE_ID),
         Column("STARTED", lambda t: time(t.start_time), rank=3, usual=14),
-        Column("NAME", lambda t: t.name, least=10, most=40, usual=20),
-        Column("STATUS", _trace_status, _trace_style, rank=bool(words), usual=11),
+        Column("NAME", lambda t: t.name, least=10, most=40, usual=16),
+        Column("STATUS", _trace_status, _trace_style, rank=bool(words), usual=6),
         Column("RUNS", lambda t: number(t.run_count), is_number=True, rank=7 + lower, usual=4),
         Column("TIME", lambda t: duration(t.duration_ms), is_number=True, rank=1 + lower, usual=7),
         Column("TOKENS", lambda t: number(t.total_tokens), is_number=True, rank=5 + lower, usual=7),
-        Column("COST", lambda t: cost(t.cost, t.unpriced_calls), is_number=True, rank=4 + lower, usual=9),
+        Column("COST", lambda t: cost(t.cost, t.unpriced_calls), rank=4 + lower, usual=9),
         Column("PROJECT", lambda t: t.project * has_projects, rank=8 + lower, least=13, most=24),
         *(found if words else described),
     ]
@@ -59,7 +59,7 @@ def of_runs(runs: list[RunRow], words: str | None = None) -> list[Column[RunRow]
         Column(
             "TOKENS", lambda r: number((r.usage or {}).get("total_tokens")), is_number=True, rank=5 + lower
         ),
-        Column("COST", lambda r: wording.cost(r.usage), is_number=True, rank=4 + lower),
+        Column("COST", lambda r: wording.cost(r.usage), rank=4 + lower),
         Column("MODEL", lambda r: r.model, rank=7 + lower, least=16, most=40),
         Column("MATCH", lambda r: _match(r, words), least=30, most=100)
         if words
@@ -75,7 +75,7 @@ def of_threads() -> list[Column[Thread]]:
         Column("TRACES", lambda t: number(t.trace_count), is_number=True),
         Column("ERRORS", lambda t: number(t.error_count or None), "red", is_number=True, rank=3),
         Column("TOKENS", lambda t: number(t.total_tokens), is_number=True, rank=6),
-        Column("COST", lambda t: cost(t.cost), is_number=True, rank=4),
+        Column("COST", lambda t: cost(t.cost), rank=4),
         Column("PROJECT", lambda t: t.project, rank=7, least=13, most=24),
         Column("INPUT", lambda t: _flat(t.input_preview), rank=2, least=16),
     ]

@@ -91,7 +91,9 @@ def _print_steps(steps: list[Step]) -> None:
         [
             Column("  STEP", name, lambda b: _MARKS[b[1].change][1], least=24, most=120),
             Column("TIME", both(lambda r: columns.duration(r.duration_ms)), is_number=True, rank=2),
-            Column("TOKENS", both(lambda r: columns.number(usage(r).get("total_tokens"))), None, True, 4),
+            Column(
+                "TOKENS", both(lambda r: columns.number(usage(r).get("total_tokens"))), is_number=True, rank=4
+            ),
             Column("COST", both(lambda r: columns.cost(usage(r).get("cost"))), is_number=True, rank=3),
             Column("STATUS", status, rank=1),
         ]

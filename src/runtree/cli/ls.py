@@ -11,7 +11,9 @@ from runtree.store.results import Page
 
 
 def add_command(commands: Any) -> None:
-    parser = options.add_parser(commands, "ls", "[--runs | --threads | --projects] [options]", execute)
+    details = "The status `ok!` marks a trace that ended well, although one of its runs failed."
+    usage = "[--runs | --threads | --projects] [options]"
+    parser = options.add_parser(commands, "ls", usage, execute, details=details)
     kinds = parser.add_mutually_exclusive_group()
     for kind in ("runs", "threads", "projects"):
         kinds.add_argument(f"--{kind}", dest="kind", action="store_const", const=kind, help=f"list {kind}")

@@ -35,6 +35,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main() -> None:
+    if sys.argv[1:2] != ["run"]:  # whose program gets its streams as they are
+        _replace_closed_streams()
     try:
         arguments = _parse(sys.argv[1:])
         arguments.execute(arguments)
@@ -46,6 +48,12 @@ def main() -> None:
     except (StoreError, ValueError, OSError) as error:
         print(f"runtree: error: {printable(_cause(error))}", file=sys.stderr)
         sys.exit(1)
+
+
+def _replace_closed_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

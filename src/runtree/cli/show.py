@@ -1,6 +1,7 @@
 """`runtree show`: one trace, or one run with all below it."""
 
 import argparse
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -45,6 +46,9 @@ def _execute(arguments: argparse.Namespace) -> None:
             output.screen().write([*_heading(tree), ""])
             _print_tree(tree.runs)
             _print_data(store, tree, is_full=arguments.full)
+            if len(tree.runs) > 1 and not arguments.full and sys.stdout.isatty():
+                output.screen().write([""])
+                output.note("`runtree show RUN` prints one run's data, and --full every run's.")
 
 
 def _heading(tree: Tree) -> Iterator[str]:
@@ -60,12 +64,14 @@ def _heading(tree: Tree) -> Iterator[str]:
 
 
 def _print_tree(rows: list[RunRow]) -> None:
+    mark = ORIGIN_MARK if output.columns() >= 100 else "<- here"
+
     def usage(branch: _Branch) -> dict[str, Any]:
         return branch[1].total_usage or branch[1].usage or {}
 
     def outcome(branch: _Branch) -> str:
         row = branch[1]
-        return f"error {ORIGIN_MARK}" if row.is_error_origin else row.status * (row.status != "ok")
+        return f"error {mark}" if row.is_error_origin else row.status * (row.status != "ok")
 
     table = Table[_Branch](
         [
@@ -78,10 +84,9 @@ def _print_tree(rows: list[RunRow]) -> None:
             Column(
                 "COST",
                 lambda b: columns.cost(usage(b).get("cost"), usage(b).get(UNPRICED, 0)),
-                is_number=True,
                 rank=3,
             ),
-            Column("STATUS", outcome, lambda b: columns.STATUS_STYLES[b[1].status], rank=1, least=9),
+            Column("STATUS", outcome, lambda b: columns.STATUS_STYLES[b[1].status], rank=1),
         ]
     )
     table.print(list(zip(guides([row.depth - rows[0].depth for row in rows]), rows, strict=True)))

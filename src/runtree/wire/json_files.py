@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from runtree.model.fields import Json
 from runtree.model.limits import MIB
+from runtree.model.options import shown
 
 MOST_RECORD_CHARACTERS = 128 * MIB
 CHUNK_CHARACTERS = 1 << 16
@@ -26,6 +27,7 @@ _DESCRIPTIONS = {"resourceSpans": "resource", "scopeSpans": "scope"}
 _OWN_ENTRY = '{"kind":'  # has no such key, and is read faster whole
 _MOST_WAITING = 10_000
 _MOST_FIRST_FAULTS = 10
+_QUOTED_CHARACTERS = 8  # too few to give a secret away
 _LONGEST_TOKEN = 16  # as far as a cut number, literal or escape can be from the end of what was read
 
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
@@ -87,6 +89,8 @@ class _Reader:
         return self._line
 
     def records(self) -> Iterator[Record | Fault]:
+        if not self._next(_SPACE):
+            yield Fault(1, "the file is empty")
         first_faults: int | None = 0
         try:
             for item in self._items("", (), is_list=False):
@@ -176,6 +180,9 @@ class _Reader:
             raise _Broken("it is no JSON: the file ends in the middle of it")
         if expected.startswith("Invalid control") and self._text[at] == "\n":
             expected = "the line ends in the middle of a string"
+        elif expected == "Expecting value":
+            found = self._text[at : at + _QUOTED_CHARACTERS].partition("\n")[0]
+            expected = f"expecting a value, and found {shown(found)}"
         elif expected[0].islower() or expected[0] == "'":
             expected = f"expecting {expected}"
         line = self._line + self._text.count("\n", self._mark, at)
