@@ -7,12 +7,13 @@ from itertools import accumulate
 from starlette.exceptions import HTTPException
 
 from runtree.model.limits import MIB
+from runtree.store.checking import MOST_DEPTH
 from runtree.store.errors import StoreBusyError
 
 BODY_BYTES = 64 * MIB  # as sent, and again after decompression
 FRAMES = 100  # of one compressed body
 BATCH_ITEMS = 100_000
-NESTING = 200
+NESTING = MOST_DEPTH
 UPLOAD_SECONDS = 300.0
 
 # Past either of these the server is not keeping up.

@@ -103,7 +103,7 @@ async def delete_traces(request: Request) -> Response:
     # A script's unset variable must not widen what is erased.
     for name, value in request.query_params.multi_items():
         if not value.strip():
-            raise ValueError(f"{name}= is empty; give it a value or leave it out")
+            raise ValueError(f"{name}= is empty, which every trace would match; give it a value")
     if not asked.all and set(request.query_params) <= {"all"}:
         raise ValueError("give a filter, or all=true to erase every trace")
     return json_reply(api_bodies.Deleted(await read(request, lambda store: store.delete(where))))
