@@ -92,7 +92,7 @@ def test_a_project_may_be_created_first_and_named_by_its_id(server, client, proj
         ({"id": "7"}, "id='7' is no UUID"),
         ({"start_time": "yesterday"}, "start_time='yesterday' is no time"),
         ({"parent_run_id": ["sk-proj-abcdefghijklmnopqrstuvwxyz0123"]}, "['[REDACTED]'] is no UUID"),
-        ({"inputs": json.loads("[" * 201 + "]" * 201)}, "nested more than 200 levels"),
+        ({"inputs": json.loads("[" * 257 + "]" * 257)}, "nested more than 256 levels"),
     ],
 )
 @pytest.mark.parametrize("route", ["batch", "multipart"])
