@@ -21,17 +21,20 @@ const MEASURES = [
 
 // Timing never repeats exactly, and a change this small deserves no colour.
 const NOISE = 0.1;
+export const LEAST_MS = 1;
 
 interface DeltaProps {
   a: Maybe;
   b: Maybe;
   format(value: number): string;
+  /** A smaller difference counts as none. */
+  least?: number;
   showsShare?: boolean;
 }
 
-export function Delta({ a, b, format, showsShare }: DeltaProps) {
+export function Delta({ a, b, format, least = Number.EPSILON, showsShare }: DeltaProps) {
   if (a == null || b == null) return null;
-  if (a === b) return <span class="faint">=</span>;
+  if (Math.abs(b - a) < least) return <span class="faint">=</span>;
   const share = Math.abs(b - a) / a;
   const sign = b > a ? "+" : "−";
   return (
@@ -61,7 +64,13 @@ export function Figures({ a, b }: { a: Measured; b: Measured }) {
             <td>{format(a[key])}</td>
             <td>{format(b[key])}</td>
             <td>
-              <Delta a={a[key]} b={b[key]} format={format} showsShare />
+              <Delta
+                a={a[key]}
+                b={b[key]}
+                format={format}
+                least={key.endsWith("_ms") ? LEAST_MS : undefined}
+                showsShare
+              />
             </td>
           </tr>
         ))}

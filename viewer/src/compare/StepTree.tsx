@@ -1,11 +1,13 @@
 import { useMemo } from "preact/hooks";
 import { formatCost, formatCount, formatDuration } from "../format";
 import { RunIcon } from "../trace/RunIcon";
+import { describe } from "../trace/RunLine";
+import { PlumbingSwitch, useShowsPlumbing } from "../trace/Tools";
 import { useParam } from "../trace/useParam";
 import { type Item, VirtualTree } from "../trace/VirtualTree";
 import { StatusIcon } from "../ui/Status";
-import { Delta } from "./Figures";
-import { CHANGE_LABELS, keyOf, type Placed, placed, runOf, type Step, usageOf } from "./steps";
+import { Delta, LEAST_MS } from "./Figures";
+import { CHANGE_LABELS, keyOf, type Placed, placed, plumbingOf, runOf, type Step, usageOf } from "./steps";
 
 interface StepTreeProps {
   steps: Step[];
@@ -15,17 +17,30 @@ interface StepTreeProps {
 
 export function StepTree({ steps, selected, onSelect }: StepTreeProps) {
   const [same, setSame] = useParam("same");
-  const rows = useMemo(() => placed(steps, same !== "hidden"), [steps, same]);
-  const counts = useMemo(() => Map.groupBy(steps, (step) => step.change), [steps]);
+  const showsPlumbing = useShowsPlumbing();
+  const plumbing = useMemo(() => plumbingOf(steps), [steps]);
+  const rows = useMemo(
+    () => placed(steps, showsPlumbing ? new Set() : plumbing, same !== "hidden"),
+    [steps, plumbing, showsPlumbing, same],
+  );
+  const counts = useMemo(
+    () =>
+      Map.groupBy(
+        steps.filter((step) => showsPlumbing || !plumbing.has(step)),
+        (step) => step.change,
+      ),
+    [steps, plumbing, showsPlumbing],
+  );
   const longestMs = useMemo(
     () => steps.reduce((most, { a, b }) => Math.max(most, a?.duration_ms ?? 0, b?.duration_ms ?? 0), 0),
     [steps],
   );
 
   function itemAt(index: number): Item {
-    const { step, position, siblings } = rows[index] as Placed;
+    const { step, level, position, siblings } = rows[index] as Placed;
     const content = <StepLine step={step} longestMs={longestMs} />;
-    return { key: keyOf(step), level: step.depth, position, siblingCount: siblings.count, content };
+    const label = `${CHANGE_LABELS[step.change]}: ${describe(runOf(step))}`;
+    return { key: keyOf(step), label, level, position, siblingCount: siblings.count, content };
   }
 
   return (
@@ -41,12 +56,13 @@ export function StepTree({ steps, selected, onSelect }: StepTreeProps) {
         )}
         <button
           type="button"
-          class="button quiet"
+          class="button"
           aria-pressed={same === "hidden"}
           onClick={() => setSame(same ? "" : "hidden")}
         >
           Differences only
         </button>
+        <PlumbingSwitch count={plumbing.size} />
       </div>
       <div class="tree-head" aria-hidden="true">
         <span class="row-label">Step</span>
@@ -83,7 +99,6 @@ function StepLine({ step, longestMs }: { step: Step; longestMs: number }) {
         <span class="row-name truncate">{run.name.slice(0, 200)}</span>
         {failed && <StatusIcon status={failed.status} />}
         <span class="row-note change truncate" data-change={change}>
-          {change === "changed" && <span class="visually-hidden">Changed: </span>}
           {change === "changed" ? fields.join(", ") : change !== "same" && CHANGE_LABELS[change]}
         </span>
       </div>
@@ -94,7 +109,7 @@ function StepLine({ step, longestMs }: { step: Step; longestMs: number }) {
         <Delta a={before?.cost} b={after?.cost} format={formatCost} />
       </span>
       <span class="row-duration row-delta">
-        <Delta a={before?.ms} b={after?.ms} format={formatDuration} />
+        <Delta a={before?.ms} b={after?.ms} format={formatDuration} least={LEAST_MS} />
       </span>
       <div
         class="row-pair"

@@ -1,6 +1,7 @@
 import { parseExactly } from "../content/json";
 import { getJson, request } from "../data/http";
 import type { RunRow, Trace } from "../data/types";
+import { isPlumbing } from "../trace/plumbing";
 
 /** A side that has nothing at the path is left out. So are both, in a step of a whole comparison. */
 export interface Difference {
@@ -41,25 +42,41 @@ export async function loadDifferences(a: RunRow, b: RunRow, signal: AbortSignal)
 
 export interface Placed {
   step: Step;
+  level: number;
   position: number;
   siblings: { count: number };
 }
 
+/** The steps that are plumbing in each trace that has them. */
+export function plumbingOf(steps: Step[]): Set<Step> {
+  const path: Step[] = [];
+  return new Set(
+    steps.filter((step, index) => {
+      path[step.depth] = step;
+      const isLeaf = (steps[index + 1]?.depth ?? 0) <= step.depth;
+      const parent = path[step.depth - 1];
+      return [step.a, step.b].every((run) => !run || isPlumbing(run, parent && runOf(parent), isLeaf));
+    }),
+  );
+}
+
 /** Without `showsSame`, a step that is the same stays only above one that is not. */
-export function placed(steps: Step[], showsSame: boolean): Placed[] {
+export function placed(steps: Step[], hidden: ReadonlySet<Step>, showsSame: boolean): Placed[] {
   const kept = [];
   let wantedAbove = 0;
   for (const step of steps.toReversed()) {
-    if (!showsSame && step.change === "same" && step.depth >= wantedAbove && step.depth > 0) continue;
+    const isWanted = !hidden.has(step) && (showsSame || step.change !== "same");
+    if (!isWanted && step.depth >= wantedAbove && step.depth > 0) continue;
     kept.push(step);
     wantedAbove = step.depth;
   }
-  const families: { count: number }[] = [];
-  return kept.reverse().map((step) => {
-    families.length = step.depth + 1;
-    const siblings = families[step.depth] ?? { count: 0 };
-    families[step.depth] = siblings;
+  // By depth, where the next step goes. A hidden step's children take its place.
+  const families = [{ level: 0, count: 0 }];
+  return kept.reverse().flatMap((step) => {
+    const siblings = families[step.depth] ?? { level: 0, count: 0 };
+    families[step.depth + 1] = hidden.has(step) ? siblings : { level: siblings.level + 1, count: 0 };
+    if (hidden.has(step)) return [];
     siblings.count += 1;
-    return { step, siblings, position: siblings.count };
+    return [{ step, siblings, level: siblings.level, position: siblings.count }];
   });
 }

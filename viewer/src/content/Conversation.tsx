@@ -5,7 +5,7 @@ import { plural } from "../format";
 import { CopyButton } from "../ui/CopyButton";
 import { Fold, Some } from "./Fold";
 import { JsonTree } from "./JsonTree";
-import { decoded, glimpse } from "./json";
+import { decoded } from "./json";
 import { type Message, type ToolCall, type Turn, toTurns } from "./messages";
 import { isReasoning, Part } from "./Part";
 import { Text } from "./Text";
@@ -59,7 +59,7 @@ function Repeated({ turns, source }: { turns: Turn[]; source?: string }) {
   return (
     <div class="repeated">
       <p class="stretch-label">
-        {plural(count, "message")} as in {source}
+        {plural(count, "message")} also in {source}
       </p>
       <div class="repeated-list">
         <Some items={turns} atOnce={8} fromEnd>
@@ -75,11 +75,17 @@ function Repeated({ turns, source }: { turns: Turn[]; source?: string }) {
 }
 
 function Gist({ message }: { message: Message }) {
-  const calls = message.calls.slice(0, 5).map((call) => `${call.name}(${glimpse(call.arguments, 60)})`);
+  const calls = message.calls.slice(0, 5).map((call) => call.name.slice(0, 80));
   return (
     <>
       <Role role={message.role} />
-      <span class="fold-glimpse muted truncate">{message.content.slice(0, 200) || calls.join(", ")}</span>
+      {message.content && <span class="fold-glimpse muted truncate">{message.content.slice(0, 200)}</span>}
+      {calls.length > 0 && (
+        <span class="fold-glimpse badge called">
+          <Wrench />
+          <span class="truncate">{calls.join(", ")}</span>
+        </span>
+      )}
     </>
   );
 }

@@ -53,7 +53,7 @@ function Card({ number, text, metadata }: Retrieved & { number: number }) {
       <header>
         <span class="badge number">{number}</span>
         <strong class="truncate">{title?.slice(0, 200) ?? "Document"}</strong>
-        {score !== undefined && <span class="badge number score">score {formatScore(score)}</span>}
+        {score !== undefined && <span class="badge number relevance">score {formatScore(score)}</span>}
       </header>
       <div class="message-body">
         <Text text={text} format="plain" first={1000} />

@@ -6,8 +6,10 @@ import { Text } from "../content/Text";
 import type { RunEntry } from "../data/types";
 import { CopyButton } from "../ui/CopyButton";
 import type { Node, Structure } from "./outline";
-import { isModelCall, neighbouringCall, originOf } from "./relatives";
+import { isModelCall, neighbouringCall, originOf, pauseBelow } from "./relatives";
 
+const MOST_TRACEBACK_CHARACTERS = 50_000;
+const LIBRARY_FRAME = /^\s.*[/\\](?:site-packages|dist-packages|node_modules|lib[/\\]python3[^/\\]*)[/\\]/;
 const ENDINGS = {
   cancelled: [Ban, "Cancelled", "It was stopped before it finished, and did not fail."],
   interrupted: [CirclePause, "Interrupted", "It paused to wait for a person."],
@@ -28,6 +30,7 @@ export function Outcome(props: OutcomeProps) {
   if (status === "error") return <Failed {...props} />;
   const [Icon, title, meaning] = ENDINGS[status];
   const pauses = props.body?.events?.filter((event) => event.name === "__interrupt__") ?? [];
+  const pause = status === "interrupted" ? pauseBelow(props.structure, props.node) : undefined;
   const asked = pauses.map((pause) => fieldsOf(pause.data).value).filter((value) => value != null);
   return (
     <div class="outcome" data-status={status}>
@@ -37,6 +40,7 @@ export function Outcome(props: OutcomeProps) {
       </h3>
       <p class="muted">{meaning}</p>
       {asked.length > 0 && <JsonTree value={asked.length === 1 ? asked[0] : asked} />}
+      {pause && <Jump label={`It paused in ${pause.run.name}`} onClick={() => props.onSelect(pause)} />}
     </div>
   );
 }
@@ -57,19 +61,44 @@ function Failed({ structure, node, body, onSelect }: OutcomeProps) {
       {trail && (
         <Fold class="part" summary="Traceback" startsOpen={!origin}>
           <div class="traceback">
-            <Text text={trail.trimEnd()} format="code" first={20_000} />
+            <Traceback text={trail} />
             <CopyButton text={trail} label="Copy the traceback" />
           </div>
         </Fold>
       )}
       {next && (
-        <button type="button" class="button" onClick={() => onSelect(next)}>
-          <span class="truncate">
-            {origin ? `It began in ${origin.run.name.slice(0, 200)}` : "The model call before it"}
-          </span>
-          <ArrowRight />
-        </button>
+        <Jump
+          label={origin ? `It began in ${origin.run.name}` : "The model call before it"}
+          onClick={() => onSelect(next)}
+        />
       )}
     </div>
   );
+}
+
+function Jump({ label, onClick }: { label: string; onClick(): void }) {
+  return (
+    <button type="button" class="button" onClick={onClick}>
+      <span class="truncate">{label.slice(0, 200)}</span>
+      <ArrowRight />
+    </button>
+  );
+}
+
+/** Libraries' frames recede, so that the program's own stand out. */
+function Traceback({ text }: { text: string }) {
+  if (text.length > MOST_TRACEBACK_CHARACTERS) return <Text text={text} format="code" />;
+  let isLibrary = false;
+  const lines = text
+    .trimEnd()
+    .split("\n")
+    .map((line, index) => {
+      if (!line.startsWith("    ") || /^\s+at /.test(line)) isLibrary = LIBRARY_FRAME.test(line);
+      return (
+        <div key={index} class={isLibrary ? "faint" : undefined}>
+          {line || " "}
+        </div>
+      );
+    });
+  return <div class="text text-code">{lines}</div>;
 }

@@ -1,21 +1,17 @@
-import { ChevronRight, MessageSquareText } from "lucide-preact";
+import { MessageSquareText } from "lucide-preact";
 import { useCell } from "../data/cell";
 import type { RunRow } from "../data/types";
-import { formatCost, formatCount, formatDuration } from "../format";
+import { formatCost, formatCount, formatDuration, plural } from "../format";
 import { Highlight } from "../ui/Highlight";
-import { StatusIcon } from "../ui/Status";
+import { STATUS_LABELS, StatusIcon } from "../ui/Status";
 import { type Row, startMsOf } from "./outline";
-import { RunIcon } from "./RunIcon";
+import { kindName, RunIcon } from "./RunIcon";
 import { isModelCall } from "./relatives";
 import type { Speech } from "./speech";
+import { barOf, type Timeline } from "./timeline";
 
 const NAME_CHARACTERS = 200;
 const TAIL_CHARACTERS = 120;
-
-export interface Timeline {
-  startMs: number;
-  lengthMs: number;
-}
 
 interface RunLineProps {
   row: Row;
@@ -31,9 +27,12 @@ interface RunLineProps {
 export function RunLine({ row, timeline, speech, search, match, hasFeedback, onFold }: RunLineProps) {
   const { run, isPlumbing } = row.node;
   const usage = run.total_usage ?? run.usage;
+  const note = match || (run.is_error_origin ? run.error : run.model);
+  const tokens = usage?.total_tokens == null ? undefined : formatCount(usage.total_tokens);
   const isRunning = run.status === "running";
-  const offsetMs = startMsOf(run) - timeline.startMs;
-  const durationMs = run.duration_ms ?? (isRunning ? timeline.lengthMs - offsetMs : undefined);
+  const startMs = startMsOf(run);
+  const lengthMs = run.duration_ms ?? timeline.latestMs - startMs;
+  const bar = barOf(timeline, startMs, lengthMs, run.time_to_first_token_ms);
   function fold(event: Event): void {
     event.stopPropagation();
     onFold();
@@ -41,13 +40,7 @@ export function RunLine({ row, timeline, speech, search, match, hasFeedback, onF
   return (
     <>
       <div class="row-label" data-is-faint={isPlumbing || (search !== "" && match === undefined)}>
-        {row.children.count > 0 ? (
-          <span class="row-arrow" aria-hidden="true" onClick={fold}>
-            <ChevronRight />
-          </span>
-        ) : (
-          <span class="row-arrow" />
-        )}
+        <span class="row-arrow" aria-hidden="true" onClick={row.children.count > 0 ? fold : undefined} />
         <RunIcon type={run.run_type} />
         <span class={run.is_error_origin ? "row-name truncate danger" : "row-name truncate"}>
           <Highlight text={run.name.slice(0, NAME_CHARACTERS)} search={search} />
@@ -58,44 +51,55 @@ export function RunLine({ row, timeline, speech, search, match, hasFeedback, onF
         {isRunning && isModelCall(row.node) && !match ? (
           <Tail speech={speech} run={run} />
         ) : (
-          <span class="row-note truncate">
-            <Highlight text={match || (run.is_error_origin ? run.error : run.model) || ""} search={search} />
-          </span>
+          note && (
+            <span class="row-note truncate">
+              <Highlight text={note} search={search} />
+            </span>
+          )
         )}
       </div>
       <span class="row-tokens" data-is-sum={!run.usage}>
-        {usage?.total_tokens != null && formatCount(usage.total_tokens)}
-        {usage?.total_tokens != null && <span class="visually-hidden"> tokens</span>}
+        {tokens}
       </span>
       <span class="row-cost" data-is-sum={!run.usage}>
         {usage?.cost != null && formatCost(usage.cost)}
       </span>
-      <span class="row-duration">{formatDuration(durationMs)}</span>
+      <span class="row-duration">{formatDuration(isRunning ? lengthMs : run.duration_ms)}</span>
       <div class="row-track">
-        <div
-          class="row-bar"
-          data-kind={run.run_type}
-          data-status={run.is_error_origin || run.status !== "error" ? run.status : "ok"}
-          style={{
-            "--start": share(offsetMs, timeline.lengthMs),
-            "--length": share(durationMs ?? timeline.lengthMs - offsetMs, timeline.lengthMs),
-            "--wait": share(run.time_to_first_token_ms ?? 0, durationMs ?? 0),
-          }}
-        />
+        {bar && (
+          <div
+            class="row-bar"
+            data-kind={run.run_type}
+            data-status={run.is_error_origin || run.status !== "error" ? run.status : "ok"}
+            style={bar}
+          />
+        )}
       </div>
     </>
   );
 }
 
-const share = (part: number, whole: number): string =>
-  `${whole > 0 ? Math.max(0, (part / whole) * 100) : 0}%`;
+export function describe(run: RunRow): string {
+  const usage = run.total_usage ?? run.usage;
+  const parts = [
+    run.name.slice(0, NAME_CHARACTERS),
+    kindName(run.run_type),
+    run.status !== "ok" &&
+      (run.is_error_origin ? `Error began here: ${run.error}` : STATUS_LABELS[run.status]),
+    run.model,
+    run.duration_ms != null && formatDuration(run.duration_ms),
+    usage?.total_tokens != null && plural(usage.total_tokens, "token"),
+    usage?.cost != null && formatCost(usage.cost),
+  ];
+  return parts.filter(Boolean).join(", ");
+}
 
 function Tail({ speech, run }: { speech: Speech; run: RunRow }) {
   useCell(speech.version);
   const tail = speech.textOf(run.span_id)?.slice(-TAIL_CHARACTERS).toWellFormed();
-  // Hidden from screen readers, which would read the row anew for each token.
+
   return (
-    <span class="row-note row-tail" aria-hidden="true">
+    <span class="row-note row-tail">
       <span>{tail ?? run.model}</span>
     </span>
   );

@@ -1,17 +1,25 @@
-import { ChevronDown, ChevronsDownUp, ChevronsUpDown, ChevronUp, CircleX, Search } from "lucide-preact";
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { saved } from "../data/source";
+import {
+  ChevronDown,
+  ChevronsDownUp,
+  ChevronsUpDown,
+  ChevronUp,
+  CircleX,
+  Search,
+  ZoomIn,
+  ZoomOut,
+} from "lucide-preact";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Tree } from "../data/types";
 import { formatCount, formatDuration, plural } from "../format";
 import { useKeys } from "../ui/keys";
 import { lineage, type Node, type Row, rowsOf, type Structure, stepFrom } from "./outline";
-import { RunLine, type Timeline } from "./RunLine";
+import { describe, RunLine } from "./RunLine";
 import { useSearch } from "./search";
 import type { Speech } from "./speech";
+import { PlumbingSwitch, Tool, useShowsPlumbing } from "./Tools";
+import { useTimeline } from "./timeline";
 import { useParam } from "./useParam";
 import { type Item, VirtualTree } from "./VirtualTree";
-
-const TICK_MS = 100;
 
 interface RunTreeProps {
   tree: Tree;
@@ -23,11 +31,14 @@ interface RunTreeProps {
 
 export function RunTree({ tree, structure, speech, selected, onSelect }: RunTreeProps) {
   const [typed, setSearch, search] = useParam("q");
-  const [plumbing, setPlumbing] = useParam("plumbing");
-  const showsPlumbing = plumbing === "shown";
-  const { matches, error, isSearching } = useSearch(tree.trace.trace_id, structure, search);
+  const showsPlumbing = useShowsPlumbing();
+  const { matches, error, isSearching } = useSearch(tree.trace.trace_id, structure, search, showsPlumbing);
   const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
-  const timeline = useTimeline(structure);
+  const [zoom, setZoom] = useParam("zoom");
+  const zoomed = structure.bySpan.get(zoom);
+  const timeline = useTimeline(structure, zoomed);
+  const zoomsOut = zoomed !== undefined && (zoomed === selected || !selected.parent);
+  const toggleZoom = () => setZoom(zoomsOut || !selected.parent ? "" : selected.run.span_id);
   const field = useRef<HTMLInputElement>(null);
 
   const pinned = matches || selected.isPlumbing ? selected : undefined;
@@ -80,6 +91,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
     e: () => step(structure.errorOrigins, 1),
     n: () => step(found, 1),
     N: () => step(found, -1),
+    z: toggleZoom,
   });
 
   function itemAt(index: number): Item {
@@ -88,6 +100,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
     const line = { row, timeline, speech, search, match: matches?.get(spanId), hasFeedback: rated.has(id) };
     return {
       key: spanId,
+      label: describe(row.node.run),
       level: row.level,
       position: row.position,
       siblingCount: row.siblings.count,
@@ -97,9 +110,8 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
   }
 
   const errors = structure.errorOrigins.length;
-  const foldLabel = folded.size > 0 ? "Unfold all" : "Fold all";
   return (
-    <section class="pane" aria-label="Runs">
+    <section class={matches ? "pane searched" : "pane"} aria-label="Runs">
       <div class="pane-tools">
         <label class="field tree-search">
           <Search />
@@ -120,24 +132,8 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
         </label>
         {found.length > 0 && (
           <span class="steppers">
-            <button
-              type="button"
-              class="button quiet square"
-              aria-label="Previous match"
-              title="Previous match (N)"
-              onClick={() => step(found, -1)}
-            >
-              <ChevronUp />
-            </button>
-            <button
-              type="button"
-              class="button quiet square"
-              aria-label="Next match"
-              title="Next match (n)"
-              onClick={() => step(found, 1)}
-            >
-              <ChevronDown />
-            </button>
+            <Tool icon={ChevronUp} label="Previous match" shortcut="N" onClick={() => step(found, -1)} />
+            <Tool icon={ChevronDown} label="Next match" shortcut="n" onClick={() => step(found, 1)} />
           </span>
         )}
         {errors > 0 && (
@@ -151,26 +147,21 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
             {errors === 1 ? "Go to error" : `Next of ${plural(errors, "error")}`}
           </button>
         )}
-        {structure.plumbingCount > 0 && (
-          <button
-            type="button"
-            class="button quiet"
-            aria-pressed={showsPlumbing}
-            title="Show a framework's own runs, such as sequences and edges"
-            onClick={() => setPlumbing(showsPlumbing ? "" : "shown")}
-          >
-            Plumbing <span class="badge number">{formatCount(structure.plumbingCount)}</span>
-          </button>
-        )}
-        <button
-          type="button"
-          class="button quiet square"
-          aria-label={foldLabel}
-          title={foldLabel}
-          onClick={foldAll}
-        >
-          {folded.size > 0 ? <ChevronsUpDown /> : <ChevronsDownUp />}
-        </button>
+        <PlumbingSwitch count={structure.plumbingCount} />
+        <span class="steppers">
+          <Tool
+            icon={folded.size > 0 ? ChevronsUpDown : ChevronsDownUp}
+            label={folded.size > 0 ? "Unfold all" : "Fold all"}
+            onClick={foldAll}
+          />
+          <Tool
+            icon={zoomsOut ? ZoomOut : ZoomIn}
+            label={zoomsOut ? "Zoom out to the whole trace" : "Zoom the waterfall to the selected run"}
+            shortcut="z"
+            disabled={!zoomed && !selected.parent}
+            onClick={toggleZoom}
+          />
+        </span>
       </div>
       {error && (
         <p class="pane-alert" role="alert">
@@ -183,8 +174,13 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
         <span class="row-cost">Cost</span>
         <span class="row-duration">Duration</span>
         <span class="row-track">
-          <span>0</span>
-          <span>{formatDuration(timeline.lengthMs)}</span>
+          <span>
+            {timeline.startMs > structure.startMs ? formatDuration(timeline.startMs - structure.startMs) : 0}
+          </span>
+          <span>
+            {zoomed && "+"}
+            {formatDuration(timeline.lengthMs)}
+          </span>
         </span>
       </div>
       <VirtualTree
@@ -205,16 +201,4 @@ function tally(found: Node[], selected: Node): string {
   const place = found.indexOf(selected) + 1;
   if (place > 0) return `${formatCount(place)} of ${formatCount(found.length)}`;
   return found.length > 0 ? plural(found.length, "run") : "No match";
-}
-
-/** While the trace is running, its end is now. */
-function useTimeline({ startMs, endMs, isRunning }: Structure): Timeline {
-  const isLive = isRunning && !saved;
-  const [, tick] = useState(0);
-  useEffect(() => {
-    if (!isLive) return;
-    const timer = setInterval(() => tick(Date.now()), TICK_MS);
-    return () => clearInterval(timer);
-  }, [isLive]);
-  return { startMs, lengthMs: Math.max(endMs, isLive ? Date.now() : 0) - startMs };
 }

@@ -1,13 +1,14 @@
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-export const ROW_PX = 30;
-// Rows come and go a few at a time, so that most frames of a scroll draw nothing.
-const BATCH_ROWS = 4;
+const ROW_PX = 30;
+const BATCH_ROWS = 2;
 const SPARE_ROWS = 8;
 
 export interface Item {
   key: string;
+  /** The row in words, since its columns have no headings for a screen reader. */
+  label: string;
   level: number;
   position: number;
   siblingCount: number;
@@ -37,6 +38,7 @@ export function VirtualTree(props: VirtualTreeProps) {
   const [first, setFirst] = useState(0);
   const [visible, setVisible] = useState(Math.ceil(innerHeight / ROW_PX));
   const wasAtEnd = useRef(false);
+  const drawn = useRef<{ props: VirtualTreeProps; rows: Map<number, VNode> }>(null);
 
   function look(): void {
     if (!scroller.current) return;
@@ -83,12 +85,39 @@ export function VirtualTree(props: VirtualTreeProps) {
     if (step !== undefined || onKey?.(event.key)) event.preventDefault();
   }
 
+  function draw(index: number): VNode {
+    const item = itemAt(index);
+    return (
+      // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the tree holds the focus and takes the keys
+      <div
+        key={item.key}
+        id={`row-${item.key}`}
+        class="tree-row"
+        role="treeitem"
+        aria-label={item.label}
+        aria-level={item.level + 1}
+        aria-posinset={item.position}
+        aria-setsize={item.siblingCount}
+        aria-expanded={item.isExpanded}
+        aria-selected={index === selected}
+        style={{ top: `${index * ROW_PX}px`, "--level": item.level }}
+        onClick={() => onSelect(index, false)}
+      >
+        {item.content}
+      </div>
+    );
+  }
+
   const start = Math.max(0, first - SPARE_ROWS);
   const end = Math.min(count, first + visible + BATCH_ROWS + SPARE_ROWS);
   const indexes = Array.from({ length: Math.max(0, end - start) }, (_, offset) => start + offset);
   // A screen reader needs the active row to exist, wherever the tree is scrolled to.
   if (selected >= 0 && selected < start) indexes.unshift(selected);
   if (selected >= end) indexes.push(selected);
+  // Preact skips an element that it has seen, so a scroll costs only the rows that come into view.
+  const kept = drawn.current?.props === props ? drawn.current.rows : undefined;
+  const rows = new Map(indexes.map((index) => [index, kept?.get(index) ?? draw(index)]));
+  drawn.current = { props, rows };
 
   return (
     <div
@@ -102,27 +131,7 @@ export function VirtualTree(props: VirtualTreeProps) {
       onKeyDown={press}
     >
       <div class="tree-rows" role="none" style={{ height: `${count * ROW_PX}px` }}>
-        {indexes.map((index) => {
-          const item = itemAt(index);
-          return (
-            // biome-ignore lint/a11y/useFocusableInteractive lint/a11y/useKeyWithClickEvents: the tree holds the focus and takes the keys
-            <div
-              key={item.key}
-              id={`row-${item.key}`}
-              class="tree-row"
-              role="treeitem"
-              aria-level={item.level + 1}
-              aria-posinset={item.position}
-              aria-setsize={item.siblingCount}
-              aria-expanded={item.isExpanded}
-              aria-selected={index === selected}
-              style={{ top: `${index * ROW_PX}px`, "--level": item.level }}
-              onClick={() => onSelect(index, false)}
-            >
-              {item.content}
-            </div>
-          );
-        })}
+        {[...rows.values()]}
       </div>
     </div>
   );

@@ -58,8 +58,8 @@ export function structureOf({ runs }: Tree): Structure {
     path[depth] = node;
     nodes.push(node);
     bySpan.set(run.span_id, node);
-    const start = startMsOf(run);
-    startMs = Math.min(startMs, start);
+    const start = parent ? Date.parse(run.start_time) : startMsOf(run);
+    if (start < startMs) startMs = Math.min(startMs, startMsOf(run));
     endMs = Math.max(endMs, start + (run.duration_ms ?? 0));
   }
   return {

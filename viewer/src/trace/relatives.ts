@@ -43,3 +43,10 @@ export function originOf({ errorOrigins }: Structure, node: Node): Node | undefi
     errorOrigins.findLast(below)
   );
 }
+
+/** The run below this one that asked for the pause. */
+export function pauseBelow({ nodes }: Structure, node: Node): Node | undefined {
+  return nodes.findLast(
+    (at) => at.order > node.order && at.run.status === "interrupted" && isWithin(at, node),
+  );
+}

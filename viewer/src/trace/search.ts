@@ -14,7 +14,7 @@ const LEAD_CHARACTERS = 16;
 const STRETCH_CHARACTERS = 200;
 
 /** Names match at once. The runs' text is searched by the store, or in a saved file here. */
-export function useSearch(traceId: string, structure: Structure, search: string) {
+export function useSearch(traceId: string, structure: Structure, search: string, showsPlumbing: boolean) {
   const terms = useMemo(() => searchTerms(search.toLowerCase()), [search]);
   const { data, error, reload } = useLoad(
     async (signal) => {
@@ -29,13 +29,17 @@ export function useSearch(traceId: string, structure: Structure, search: string)
 
   const matches = useMemo(() => {
     if (terms.length === 0) return undefined;
-    const found: Matches = new Map(data);
+    // Plumbing passes on the text of the runs around it, so it counts only where nothing else matches.
+    const own = [...(data ?? [])].filter(
+      ([span]) => showsPlumbing || !structure.bySpan.get(span)?.isPlumbing,
+    );
+    const found: Matches = new Map(own.length > 0 ? own : data);
     for (const { run } of structure.nodes) {
       const label = `${run.name} ${run.model ?? ""}`.toLowerCase();
       if (terms.every((term) => label.includes(term))) found.set(run.span_id, "");
     }
     return found;
-  }, [structure, terms, data]);
+  }, [structure, terms, data, showsPlumbing]);
   return { matches, error, isSearching: terms.length > 0 && !data && !error };
 }
 
@@ -72,6 +76,7 @@ function wordsOf(value: unknown): string {
 function around(text: string, terms: string[]): string {
   const lower = text.toLowerCase();
   const first = terms.map((term) => lower.indexOf(term)).find((at) => at >= 0) ?? 0;
-  const start = Math.max(0, first - LEAD_CHARACTERS);
+  const lead = Math.max(0, first - LEAD_CHARACTERS);
+  const start = lead && lead + text.slice(lead, first).indexOf(" ") + 1;
   return (start ? "…" : "") + text.slice(start, start + STRETCH_CHARACTERS).toWellFormed();
 }
