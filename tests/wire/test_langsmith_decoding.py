@@ -63,7 +63,7 @@ def test_an_end_in_milliseconds_is_not_before_the_start():
         ("no city\n\nRangeError: no city\n    at tool (a.js:1:1)", "error", "RangeError", "no city"),
         ("Note: lookup(city) failed", "error", "Error", "Note: lookup(city) failed"),
         ("CancelledError()", "cancelled", "CancelledError", ""),
-        ("AbortError: stopped", "cancelled", "AbortError", "stopped"),
+        ("stopped\n\nAbortError: stopped", "cancelled", "AbortError", "stopped"),
         ("[]\n\nGraphInterrupt: []\n    at interrupt (a.js:1:1)", "interrupted", "GraphInterrupt", "[]"),
         (f"ParentCommand(Command()){PYTHON_TRACEBACK}", "ok", "ParentCommand", "Command()"),
     ],
@@ -71,6 +71,19 @@ def test_an_end_in_milliseconds_is_not_before_the_start():
 def test_errors(text, status, kind, message):
     read_status, error = read_error(text)
     assert (read_status, error["type"], error["message"]) == (status, kind, message)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "GraphInterrupt((Interrupt(value='May I?', id='i1', response_schema=None),))",
+        'GraphInterrupt: [{"id": "i1", "value": "May I?"}]',
+    ],
+)
+def test_a_paused_node_keeps_its_question_and_marks_its_graph(error):
+    node, graph = read_run({"id": CHILD, "dotted_order": ORDER, "tags": ["graph:step:1"], "error": error})
+    assert [event["data"] for event in node.events] == [{"id": "i1", "value": "May I?"}]
+    assert (node.status, node.error, graph.id, graph.status) == ("interrupted", None, ROOT, "interrupted")
 
 
 LANGCHAIN_MESSAGES = [
@@ -264,7 +277,10 @@ def test_a_damaged_run_is_refused_or_fit_to_store():
             "extra": {
                 "metadata": {"ls_model_name": "gpt-4o", "usage_metadata": chance.choice([COUNTS, None])}
             },
-            "key": "right", "run_id": ROOT, "score": 1, "comment": "Good",
+            "key": "right",
+            "run_id": ROOT,
+            "score": 1,
+            "comment": "Good",
         }
         run = json.loads(json.dumps(run))
         for holder, key in chance.sample(list(places(run)), 3):

@@ -9,6 +9,7 @@ type _Path = tuple[str, ...]
 
 _SYNONYMS = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens", "total_cost": "cost"}
 _COUNTS = frozenset({"input_tokens", "output_tokens", "total_tokens", "cost", *_SYNONYMS})
+_USUAL = frozenset({"input_tokens", "output_tokens", "total_tokens"})
 _DEEPEST_DETAIL = 3
 
 UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
@@ -16,6 +17,8 @@ UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
 
 def to_usage(reported: object) -> Usage | None:
     """The numbers in a provider's usage, under runtree's names; None where there are none."""
+    if type(reported) is dict and reported.keys() == _USUAL and all(map(_is_count, reported.values())):
+        return reported.copy()
     usage = _nest({(_SYNONYMS.get(path[0], path[0]), *path[1:]): n for path, n in _numbers(reported)})
     if "total_tokens" not in usage and ("input_tokens" in usage or "output_tokens" in usage):
         usage["total_tokens"] = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
@@ -67,6 +70,10 @@ class StreamedUsage:
         return dict(self._latest) if self._is_running else self._sum.result()
 
 
+def _is_count(value: object) -> bool:
+    return type(value) is int and abs(value) < 1 << 63
+
+
 def _token_counts(usage: Usage) -> tuple[float, float]:
     return usage.get("input_tokens", 0), usage.get("output_tokens", 0)
 
@@ -78,7 +85,7 @@ def _numbers(usage: Any, path: _Path = ()) -> Iterator[tuple[_Path, float]]:
     for key, value in dict.items(usage):
         if type(key) is not str:
             continue
-        if (type(value) is int and abs(value) < 1 << 63) or (type(value) is float and math.isfinite(value)):
+        if _is_count(value) or (type(value) is float and math.isfinite(value)):
             yield (*path, key), value
         elif len(path) < _DEEPEST_DETAIL and (path or key not in _COUNTS):
             yield from _numbers(value, (*path, key))

@@ -77,11 +77,12 @@ def read_run(
     if example := run.get("reference_example_id"):
         entry.reference_example_id = read_id("reference_example_id", example)
     entry.metadata = _metadata(run, extra)
-    if attachments:
-        entry.metadata["attachments"] = attachments
     if events := run.get("events"):
         _read_events(entry, events)
     _read_outcome(entry, run)
+    if attachments and (time_us := entry.end_us or entry.start_us):
+        noted = {"name": "attachments", "time": ids.to_iso(time_us), "data": attachments}
+        entry.events = [*(entry.events or ()), noted]
     _read_values(entry, run, extra, is_patch, known)
     entries = [adopt(entry)]
     # LangGraph reports a pause as an error of the node, and its graph as a success.

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from runtree.model.errors import Status
 from runtree.model.fields import Json
+from runtree.wire.langsmith_values import read_json
 
 # They steer a program and are no failure.
 _STATUSES: dict[str, Status] = {
@@ -30,7 +31,7 @@ def read_error(text: str) -> tuple[Status, dict[str, Json]]:
     elif "\n    at " in text:
         head, traceback = _stack_head(text), text
     else:
-        head, traceback = text.strip(), ""
+        head, traceback = _stack_head(text).strip(), ""
     kind, message = "Error", head
     if (call := _REPR.fullmatch(head)) and (traceback or call[1].endswith(_ERROR_NAMES)):
         kind, message = call[1], _unquoted(call[2])
@@ -40,7 +41,11 @@ def read_error(text: str) -> tuple[Status, dict[str, Json]]:
 
 
 def interrupts_in(message: str) -> list[dict[str, Json]]:
-    """What a paused graph asked. A value that is no string stays as Python printed it."""
+    """What a paused graph asked. JavaScript gives JSON. From Python, a value that is no string stays text."""
+    with suppress(ValueError):
+        listed = read_json(message.encode())
+        if type(listed) is list and listed and all(type(each) is dict for each in listed):
+            return listed
     found = _INTERRUPT.findall(message[:_MOST_INTERRUPT_TEXT])
     return [{"id": own_id, "value": _unquoted(value)} for value, own_id in found] or [{"value": message}]
 

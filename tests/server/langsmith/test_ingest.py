@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import langsmith
 import pytest
 
+from runtree.server.limits import NESTING
 from tests.server.langsmith.sending import multipart, outline, run, stored, traces_of, without
 from tests.support import run_python
 
@@ -39,10 +40,8 @@ def test_a_compressed_multipart_body(server, project, encoding, compress):
         "/runs/multipart", content=compress(request["content"]), headers=headers
     ).is_success
     [kept] = stored(server, root["id"])
-    assert (kept["inputs"], kept["metadata"]) == (
-        {"city": "Oslo"},
-        {"attachments": {"map": "<bytes: 7 bytes>"}},
-    )
+    assert kept["inputs"] == {"city": "Oslo"}
+    assert [event["data"] for event in kept["events"]] == [{"map": "<bytes: 7 bytes>"}]
     assert traces_of(server, project)["root"]["feedback"] == {"a": 1, "b": 1}
 
 
@@ -92,7 +91,7 @@ def test_a_project_may_be_created_first_and_named_by_its_id(server, client, proj
         ({"id": "7"}, "id='7' is no UUID"),
         ({"start_time": "yesterday"}, "start_time='yesterday' is no time"),
         ({"parent_run_id": ["sk-proj-abcdefghijklmnopqrstuvwxyz0123"]}, "['[REDACTED]'] is no UUID"),
-        ({"inputs": json.loads("[" * 257 + "]" * 257)}, "nested more than 256 levels"),
+        ({"inputs": json.loads("[" * NESTING + "]" * NESTING)}, f"nested more than {NESTING} levels"),
     ],
 )
 @pytest.mark.parametrize("route", ["batch", "multipart"])

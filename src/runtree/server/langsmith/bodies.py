@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
 from multipart import MultipartError, ParserLimitReached, PushMultipartParser, parse_options_header
 from starlette.exceptions import HTTPException
 
@@ -17,13 +17,12 @@ _MOST_PARTS_EACH = 8
 _UNUSED_FIELDS = ("serialized",)
 
 
-@dataclass(slots=True)
-class Operation:
+class Operation(Struct, gc=False):
     kind: str  # "post", "patch" or "feedback"
     name: str  # as a refusal gives it
     fields: Json
     fault: str | None = None
-    attachments: dict[str, str] = field(default_factory=dict)
+    attachments: dict[str, str] = {}
 
 
 def json_of(data: bytes) -> Json:
@@ -68,8 +67,8 @@ def multipart_operations(body: bytes, content_type: str) -> list[Operation]:
             continue
         if kind == "feedback":  # the name may be that of its run, which other feedback shares
             operation = operations[kind, f"{len(operations)}"] = Operation(kind, name, {})
-        elif (kind, own_id) in operations:
-            operation = operations[kind, own_id]
+        elif known := operations.get((kind, own_id)):
+            operation = known
         else:
             operation = operations[kind, own_id] = Operation(kind, f"{kind}.{own_id}", {"id": own_id})
             if kind not in _KINDS:
@@ -78,7 +77,9 @@ def multipart_operations(body: bytes, content_type: str) -> list[Operation]:
             if key:
                 operation.fields[key] = json_of(data)
             else:
-                operation.fields = object_in(data) | operation.fields
+                main = object_in(data)
+                main.update(operation.fields)
+                operation.fields = main
         except ValueError as error:
             operation.fault = operation.fault or f"{key or 'its main part'}: {error}"
     limits.check_length(len(operations))

@@ -15,7 +15,7 @@ from runtree.server.langsmith.bodies import object_in
 from runtree.server.langsmith.parameters import PAGE_ITEMS, count_of
 from runtree.server.langsmith.projects import Projects
 from runtree.server.langsmith.searching import Search
-from runtree.server.langsmith.shapes import v1_run, v2_names, v2_run
+from runtree.server.langsmith.shapes import v1_run, v2_names, v2_run, v2_runs
 from runtree.server.langsmith.views import Reading, RunView
 from runtree.server.replies import json_reply
 from runtree.server.routing import access_of, read, read_body
@@ -85,9 +85,8 @@ async def query_v1(request: Request) -> Response:
         search.require("lte", "end_time", query.end_time)
         search.require("search", "", query.query)
         is_ascending = query.order == "asc"
-        usual_size = (
-            MOST_PAGE_ITEMS if query.trace or is_ascending else PAGE_ITEMS
-        )  # each page reads them all
+        # Each page reads its traces' trees again, so a long listing gets large pages.
+        usual_size = MOST_PAGE_ITEMS if query.trace or query.cursor or is_ascending else PAGE_ITEMS
         page = search.page(query.limit or usual_size, query.cursor, oldest_first=is_ascending)
         reading.load_bodies(page.items)
         return {"runs": [v1_run(view, query.select) for view in page.items], "cursors": {"next": page.next}}
@@ -106,7 +105,7 @@ async def query_v2(request: Request) -> Response:
         query = _query_in(body, _V2Query)
         names = v2_names(query.selects)
         page = _v2_search(request, reading, query).page(query.page_size, query.cursor)
-        items = [v2_run(view, names, with_totals=query.include_subtree_usage) for view in page.items]
+        items = v2_runs(page.items, names, with_totals=query.include_subtree_usage)
         return {"items": items, "next_cursor": page.next}
 
     return await _answer(request, answer)
@@ -147,7 +146,7 @@ async def list_trace(request: Request) -> Response:
         search, cursor, items = _v2_search(request, reading, query), given.get("cursor"), []
         while True:
             page = search.page(size, cursor, oldest_first=True)
-            items += [v2_run(view, names, with_totals=False) for view in page.items]
+            items += v2_runs(page.items, names, with_totals=False)
             if not (cursor := page.next) or is_paged:
                 return {"items": items, "next_cursor": cursor}
 

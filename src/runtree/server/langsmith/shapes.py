@@ -23,6 +23,9 @@ _COUNTS = {
 }
 _DETAILS = {"prompt_token_details": "input_token_details", "completion_token_details": "output_token_details"}
 _USAGE_FIELDS = frozenset({*_COUNTS, *_DETAILS, "total_cost"})
+_BODY_FIELDS = frozenset(
+    {"inputs", "outputs", "inputs_preview", "outputs_preview", "extra", "metadata", "events", "dotted_order"}
+)
 # What LangSmith has and runtree does not keep.
 _V2_NULL = frozenset(
     {"manifest", "attachments", "share_url", "price_model_id", "reference_dataset_id", "is_in_dataset"}
@@ -50,6 +53,12 @@ def v2_run(view: RunView, names: Collection[str], *, with_totals: bool) -> dict[
         counts = _usage_fields(view.total_usage if with_totals else view.row.usage or {})
         counts |= {name: {"raw": counts[name]} for name in _DETAILS if counts[name]}
     return {name: _V2[name](view) if name in _V2 else counts.get(name) for name in names}
+
+
+def v2_runs(views: list[RunView], names: Collection[str], *, with_totals: bool) -> list[dict[str, Json]]:
+    if views and not _BODY_FIELDS.isdisjoint(names):
+        views[0].reading.load_bodies(views)  # much quicker than one by one
+    return [v2_run(view, names, with_totals=with_totals) for view in views]
 
 
 def _usage_fields(usage: Usage) -> dict[str, Json]:
