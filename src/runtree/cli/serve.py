@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -44,6 +45,7 @@ def add_command(commands: Any) -> None:
 
 def _execute(arguments: argparse.Namespace) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    sys.setswitchinterval(0.001)  # a read regains the GIL after each row, from threads that decode batches
     token = token_of(arguments.token)
     with running.listen(arguments.host, arguments.port, has_token=bool(token)) as listener:
         app = create_app(
