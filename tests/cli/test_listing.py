@@ -234,5 +234,6 @@ def test_a_server_gives_the_same_answers_as_its_file(cli, tmp_path):
         assert cli("import", tmp_path / "all.jsonl", "--json", db=server.url).json()["runs"] == 7
         assert cli("rm", "--user", "bob", db=server.url).out == "Erased 1 trace.\n"
         assert cli("prune", "--older-than", "2023-11-14T22:15Z", db=server.url).out == "Erased 1 trace.\n"
-    assert cli.names() == ["客服"]
+        assert cli.names() == ["客服"]
+        assert cli("rm", "--all", "--yes", db=server.url).out == "Erased 1 trace.\n"
     assert server.url in cli("ls", db=server.url).error()

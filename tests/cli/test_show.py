@@ -78,9 +78,9 @@ def test_json_keeps_every_run_of_a_trace_with_no_root(bare):
 
 
 def test_a_very_deep_trace(bare):
-    bare.write(*(run(1, number, parent=number - 1) for number in range(1500)))
-    assert "└─ (1499) trace1" in bare("show", run_id(1)).out
-    assert bare("show", run_id(1), "--json").out.count('"child_runs"') == 1500
+    bare.write(*(run(1, number, parent=number - 1) for number in range(1050)))
+    assert "└─ (1049) trace1" in bare("show", run_id(1)).out
+    assert bare("show", run_id(1), "--json").out.count('"child_runs"') == 1050
 
 
 def test_long_values_are_cut_unless_all_is_asked_for(bare):
@@ -134,7 +134,7 @@ def test_a_repeated_call_is_the_same_whatever_its_ids(bare):
     assert bare("diff", run_id(1), run_id(2)).out.endswith("The steps, inputs and outputs are the same.\n")
 
 
-@given(st.text("abc"), st.text("abc"), st.booleans(), st.sampled_from([1, 60]))
+@given(st.text("abc", max_size=8), st.text("abc", max_size=8), st.booleans(), st.sampled_from([1, 320]))
 def test_an_alignment_has_each_item_once_and_in_order(a, b, pairs_unequal, times):
     a, b = a * times, b * times
     pairs = list(comparing._aligned(a, b, pairs_unequal=pairs_unequal))

@@ -36,7 +36,7 @@ def decode(items: Iterable[Record | Fault]) -> Iterator[Decoded | Fault]:
         if isinstance(item, Fault):
             yield item
         elif isinstance(item.value, dict) and item.value.get("kind") == "runtree":
-            if (version := item.value.get("version")) != records.VERSION:
+            if (version := item.value.get("version")) not in (records.VERSION, str(records.VERSION)):
                 cause = f"the file has version {shown(version)}, and this runtree reads {records.VERSION}"
                 yield Fault(item.line, f"{cause}; upgrade runtree")
                 break
