@@ -4,13 +4,13 @@ import re
 
 import msgspec
 
-from runtree.model.entries import Entry, FeedbackEntry, RunEntry, TextEntry
+from runtree.model.entries import Entry, FeedbackEntry, Heartbeat, RunEntry, TextEntry
 from runtree.model.options import shown
 from runtree.model.parents import span_id_of
 from runtree.model.usage import UNPRICED
 from runtree.wire.records import decode, encode
 
-MOST_DEPTH = 256
+MOST_DEPTH = 200
 TOO_DEEP = f"it is nested more than {MOST_DEPTH} levels deep"
 DELETED = "its trace was deleted"
 FOREIGN = "it belongs to another project"
@@ -56,7 +56,7 @@ def checked(given: Entry, project: str | None) -> tuple[Entry, bytes]:
         _check_run(entry)
     elif isinstance(entry, FeedbackEntry):
         _check_feedback(entry)
-    if isinstance(entry, RunEntry | FeedbackEntry | TextEntry):
+    if not isinstance(entry, Heartbeat):
         entry.project = project or entry.project or None
     return entry, line
 

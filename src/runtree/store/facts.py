@@ -11,7 +11,7 @@ from runtree.model.errors import Status
 from runtree.model.fields import Json
 from runtree.model.ids import to_datetime
 from runtree.model.run_types import MODEL_TYPES, RunType
-from runtree.model.usage import to_usage
+from runtree.model.usage import Usage, to_usage
 from runtree.store.filters import metadata_text
 from runtree.store.merging import status_of
 from runtree.store.results import RunRow
@@ -21,6 +21,7 @@ from runtree.wire.records import encode
 LABEL_CHARACTERS = 512
 
 _ERROR_CHARACTERS = 200
+_MOST_COUNTED = 1 << 40  # of one call's tokens or dollars, so that sums fit in 64 bits
 _decode = msgspec.json.Decoder().decode
 
 
@@ -47,7 +48,7 @@ class Facts(Struct, gc=False):
 
 def facts_of(run: RunEntry, lookup: Lookup) -> Facts:
     status, start_us = status_of(run), start_of(run)
-    usage = to_usage(run.usage) if run.usage else None
+    usage = _countable(run.usage) if run.usage else None
     error = run.error or {}
     origin = error.get("origin")
     return Facts(
@@ -144,6 +145,11 @@ def parsed(text: str | bytes | None) -> Any:
         return None if text is None else _decode(text)
     except msgspec.DecodeError:
         return None
+
+
+def _countable(reported: Usage) -> Usage:
+    usage = to_usage(reported) or {}
+    return {key: value for key, value in usage.items() if type(value) is dict or abs(value) < _MOST_COUNTED}
 
 
 def _error_line(error: dict[str, Json], lookup: Lookup) -> str:

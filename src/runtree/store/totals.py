@@ -14,7 +14,6 @@ from runtree.store.trees import descent
 TOP = ""  # stands for the parent of every root
 
 _PICO = 10**12
-_MOST = 1 << 40  # of one call's tokens or dollars, so that sums fit in 64 bits
 
 
 class Sums(NamedTuple):
@@ -55,20 +54,10 @@ def link_of(facts: Facts) -> Link:
     if not (usage := parsed(facts.usage)):
         return Link(facts.parent_span_id, _SILENT if facts.is_answer else NOTHING)
     get = usage.get
-    own = Sums(
-        1,
-        int("cost" in usage),
-        0,
-        int(_bounded(get("input_tokens", 0))),
-        int(_bounded(get("output_tokens", 0))),
-        int(_bounded(get("total_tokens", 0))),
-        round(_bounded(get("cost", 0)) * _PICO),
+    tokens = int(get("input_tokens", 0)), int(get("output_tokens", 0)), int(get("total_tokens", 0))
+    return Link(
+        facts.parent_span_id, Sums(1, int("cost" in usage), 0, *tokens, round(get("cost", 0) * _PICO))
     )
-    return Link(facts.parent_span_id, own)
-
-
-def _bounded(number: float) -> float:
-    return number if -_MOST < number < _MOST else _MOST if number > 0 else -_MOST
 
 
 def recount(changed: Mapping[str, Link], held: Callable[[str], tuple[Link, Sums]]) -> dict[str, Sums]:

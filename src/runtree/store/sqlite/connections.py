@@ -12,8 +12,6 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from runtree.store.errors import StoreBusyError, StoreError
 from runtree.store.sqlite import schema
 
-type Db = sqlite3.Connection
-
 BUSY_SECONDS = 30.0
 
 _ATTEMPT_SECONDS = 0.05  # SQLite's own waits grow longer, which would starve whoever has waited longest
@@ -27,6 +25,10 @@ _SETTINGS = (
     "PRAGMA wal_autocheckpoint = 4000",
     f"PRAGMA journal_size_limit = {64 << 20}",
 )
+
+
+class Db(sqlite3.Connection):
+    file: tuple[int, int] | None = None  # the device and inode that it opened
 
 
 class _Gate:
@@ -127,6 +129,8 @@ class Database:
                     raise self._busy()
             if self._is_closed:
                 raise StoreError(f"the store at {self.path} is closed")
+            if self.idle and {db.file for db in self.idle} != {self._file()}:
+                _close_all(self.idle, checkpoint=False)  # what they wrote to a removed file would be lost
             self._has_writer |= writes
             _gate.users.append(user := threading.get_ident())
             db = self.idle.pop() if self.idle else None
@@ -150,8 +154,9 @@ class Database:
     def _connect(self) -> Db:
         self._make_file()
         db = sqlite3.connect(
-            self.path, timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=_ATTEMPT_SECONDS, isolation_level=None, check_same_thread=False, factory=Db
         )
+        db.file = self._file()
         try:
             version = schema.version_of(db, self.path)
             for setting in _SETTINGS:
@@ -165,11 +170,18 @@ class Database:
                 schema.migrate(db, self.path)
                 db.commit()
         except BaseException:
-            _close_all(
-                [db], checkpoint=os.path.isfile(log := f"{self.path}-wal") and not os.path.getsize(log)
-            )
+            # A refused file's log is left as it is, but not an empty one that looking at the file made.
+            log = f"{self.path}-wal"
+            _close_all([db], checkpoint=os.path.isfile(log) and not os.path.getsize(log))
             raise
         return db
+
+    def _file(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        return status.st_dev, status.st_ino
 
     def _make_file(self) -> None:
         """Never opens a file that exists: closing it would drop every lock that the process has on it."""

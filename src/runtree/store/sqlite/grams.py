@@ -18,13 +18,17 @@ def _size(part: str) -> int:
     return 4 if part.isascii() else 3
 
 
+def _terms_of_part(part: str) -> str:
+    size = _size(part)
+    return " ".join([part[start : start + size] for start in range(len(part) - part.isascii())])
+
+
 class _TermsByWord(dict[bytes, str]):
     def __missing__(self, word: bytes) -> str:
-        terms = []
-        for part in _PART.findall(word.decode().casefold()):
-            size = _size(part)
-            terms += [part[start : start + size] for start in range(len(part) - part.isascii())]
-        joined = " ".join(terms)
+        text = word.decode().casefold()
+        joined = (
+            _terms_of_part(text) if word.isascii() else " ".join(map(_terms_of_part, _PART.findall(text)))
+        )
         if len(word) <= _LONGEST_REMEMBERED:
             if len(self) >= _MOST_REMEMBERED:
                 self.clear()

@@ -12,12 +12,18 @@ from runtree.store.sqlite.conditions import label_value, usage
 from runtree.store.sqlite.connections import Db
 from runtree.store.sqlite.selecting import Selection
 
-_BELOW = "SELECT 1 FROM sums_below b WHERE b.trace = r.trace AND b.span_id = r.span_id"
-_COUNTS = f"r.usage IS NOT NULL AND NOT EXISTS ({_BELOW} AND b.calls)"
-_IS_SILENT = (
-    "r.is_answer AND r.usage IS NULL AND t.silent_calls "
-    f"AND NOT EXISTS ({_BELOW} AND b.calls + b.silent_calls)"
-)
+_BELOW = "SELECT 1 FROM sums_below b WHERE b.trace = r.trace AND b.span_id = {}.span_id".format
+_COUNTS = f"r.usage IS NOT NULL AND NOT EXISTS ({_BELOW('r')} AND b.calls)"
+_IS_STOOD_FOR = f"""EXISTS (
+    WITH RECURSIVE above (span_id, parent_span_id, usage) AS (
+        SELECT r.span_id, r.parent_span_id, NULL UNION
+        SELECT p.span_id, p.parent_span_id, p.usage FROM above a CROSS JOIN runs p
+        ON p.span_id = a.parent_span_id AND p.trace = r.trace
+    )
+    SELECT 1 FROM above WHERE usage IS NOT NULL AND NOT EXISTS ({_BELOW("above")} AND b.calls)
+)"""
+_IS_SILENT = f"""CASE WHEN r.is_answer AND r.usage IS NULL AND t.silent_calls
+    THEN NOT EXISTS ({_BELOW("r")} AND b.calls + b.silent_calls) AND NOT {_IS_STOOD_FOR} END"""
 # Input tokens, output tokens, cost and unpriced calls.
 _SPENT = {
     "traces": ["t.input_tokens", "t.output_tokens", "t.cost", "t.unpriced_calls"],
