@@ -44,7 +44,7 @@ class Trace(Struct, kw_only=True, gc=False):
     thread_id: str | None = None
     user_id: str | None = None
     input_preview: str = ""  # a chat's last user message, or else the start of the value as text
-    output_preview: str = ""
+    output_preview: str = ""  # or its error, where there is no output
     feedback: dict[str, float | None] = {}  # each key's mean score
     match: Match | None = None
 

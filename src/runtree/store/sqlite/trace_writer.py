@@ -187,5 +187,6 @@ class TraceWriter:
             "start_us": facts.start_us,
             "duration_us": facts.duration_us,
             "input_preview": preview(unfolded(head.inputs, self._packs.value), "user"),
-            "output_preview": preview(unfolded(head.outputs, self._packs.value), "assistant"),
+            "output_preview": preview(unfolded(head.outputs, self._packs.value), "assistant")
+            or (facts.error or ""),
         }
