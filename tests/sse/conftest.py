@@ -40,11 +40,15 @@ def client(request, server):
     assert client.log() == "" or client.log().startswith("runtree: the stream of run")
 
 
+def launch_chromium(playwright):
+    return playwright.chromium.launch(executable_path=program("chromium"), args=_QUIET)
+
+
 # Playwright keeps an event loop running on this thread, which no async test may meet.
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=_QUIET)
+        browser = launch_chromium(playwright)
         yield browser
         browser.close()
 
