@@ -124,6 +124,17 @@ def test_search_finds_just_what_a_scan_would(store):
     check()
 
 
+def test_a_word_is_found_in_every_run_that_repeats_it_in_a_long_trace(store):
+    text = "a rare quokka " * 20
+    repeated = {5: {"a": text}, 20: {"b": [{"role": "tool", "content": text}]}, 30: {"c": "quokka"}}
+    repeated[35] = repeated[20]
+    for number in range(1, 41):
+        keep(store, run(number, inputs=repeated.get(number, {"q": "other"})))
+    assert numbers(store.runs(Filter(q="quokka"))) == [(1, 35), (1, 30), (1, 20), (1, 5)]
+    assert store.traces(Filter(q="quokka other")).items[0].match.span_id == span_id(5)
+    assert store.traces(Filter(q="quokka wombat")).items == []
+
+
 def test_a_common_word_is_found_behind_many_newer_traces(store):
     keep(store, *(run(1, trace=n, inputs={"q": "zq common" if n < 600 else "other"}) for n in range(800)))
     for query in ("common", "zq"):

@@ -34,7 +34,7 @@ _decode_pack = msgspec.json.Decoder(Pack).decode
 decode_run = msgspec.json.Decoder(Merged).decode
 
 
-def expanded(data: bytes) -> bytes:
+def _expanded(data: bytes) -> bytes:
     """A pack's JSON. A damaged pack fails its checksum, and is empty."""
     try:
         return zstd.decompress(data) or b"{}"
@@ -43,7 +43,7 @@ def expanded(data: bytes) -> bytes:
 
 
 def unpacked(data: bytes) -> Pack:
-    return _decode_pack(expanded(data))
+    return _decode_pack(_expanded(data))
 
 
 def indexed_text(values: list[Json]) -> str:
@@ -64,13 +64,20 @@ class Packs:
         self._db = db
         self._trace = trace
         self._packs: dict[int, Pack] = {}
+        self._latest = 0, b""
         self._raw_values: dict[str, Raw] = {}
         self._values = dict(at_hand or {})
 
+    def json(self, key: int) -> bytes:
+        """The latest is kept, since it is often parsed next."""
+        if self._latest[0] != key:
+            row = self._db.execute("SELECT data FROM packs WHERE key = ?", (key,)).fetchone()
+            self._latest = key, _expanded(row[0] if row else b"")
+        return self._latest[1]
+
     def pack(self, key: int) -> Pack:
         if key not in self._packs:
-            row = self._db.execute("SELECT data FROM packs WHERE key = ?", (key,)).fetchone()
-            self._packs[key] = unpacked(row[0]) if row else Pack()
+            self._packs[key] = _decode_pack(self.json(key))
             self._raw_values |= self._packs[key].values
         return self._packs[key]
 

@@ -1,6 +1,6 @@
 """Finds words. The index names the packs that have all of a word's terms, and each is then checked."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from msgspec import Raw
 
@@ -12,30 +12,38 @@ from runtree.store.searching import comparable, match_in, searched, text_of, wor
 from runtree.store.sharing import references, whole
 from runtree.store.sqlite.connections import Db
 from runtree.store.sqlite.grams import expression_for
-from runtree.store.sqlite.packs import Packs, decode_run, expanded
+from runtree.store.sqlite.packs import Packs, decode_run
 from runtree.store.sqlite.sql import LISTED, listed
 from runtree.wire.records import encode
 
 FEW_PACKS = 500
 
 _LONGEST_HINT = 200
+_SMALL_TRACE_PACKS = 8
 
 
 def candidates(db: Db, words: list[str], most_packs: int | None = None) -> set[int] | None:
     """The traces that may have every word. None where no word narrows them down to that many packs."""
     traces: set[int] | None = None
     for word in sorted(words, key=len, reverse=True):
-        expression = expression_for(word, at_any_cost=most_packs is None)
-        if expression is None or (traces is not None and len(traces) < 10):
-            continue
-        limit = -1 if most_packs is None else most_packs + 1
-        query = "SELECT json_group_array(rowid) FROM (SELECT rowid FROM search(?) LIMIT ?)"
-        packs = parsed(db.execute(query, (expression, limit)).fetchone()[0])
-        if len(packs) != limit:
+        if traces is not None and len(traces) < 10:
+            break
+        if (packs := _packs_with(db, word, most_packs)) is not None:
             query = f"SELECT json_group_array(trace) FROM packs WHERE key IN {LISTED}"
             found = set(parsed(db.execute(query, [listed(packs)]).fetchone()[0]))
             traces = found if traces is None else traces & found
     return traces
+
+
+def _packs_with(db: Db, word: str, most: int | None, keys: range = range(1 << 62)) -> list[int] | None:
+    """Those that may have the word. None where they are too many, or the index cannot tell."""
+    if (expression := expression_for(word, at_any_cost=most is None)) is None:
+        return None
+    limit = -1 if most is None else most + 1
+    query = "SELECT rowid FROM search(?) WHERE rowid >= ? AND rowid < ? LIMIT ?"
+    query = f"SELECT json_group_array(rowid) FROM ({query})"
+    packs: list[int] = parsed(db.execute(query, (expression, keys.start, keys.stop, limit)).fetchone()[0])
+    return None if len(packs) == limit else packs
 
 
 def hints(where: Filter) -> list[str]:
@@ -64,20 +72,41 @@ class TraceSearch:
         self._words = words_of(query)
         self._spellings = [encode(word)[1:-1] for word in self._words]  # as JSON has them
         self._in_values: dict[str, frozenset[str]] = {}
-        self._may_match = self._has_all_spellings()
+        query = "SELECT key FROM packs WHERE trace = ? ORDER BY key"
+        keys = [key for (key,) in db.execute(query, (trace,))]
+        self._likely_packs = (
+            self._by_spelling(keys) if len(keys) <= _SMALL_TRACE_PACKS else self._by_index(keys)
+        )
 
-    def _has_all_spellings(self) -> bool:
-        """Rules out most traces without parsing them."""
+    def _by_spelling(self, keys: list[int]) -> set[int]:
+        """All of the packs or none. It rules out most small traces without parsing them."""
         missing = self._spellings
-        for (data,) in self._db.execute("SELECT data FROM packs WHERE trace = ?", (self._trace,)):
-            if not (missing := _absent(missing, expanded(data))):
-                return True
-        return False
+        for key in keys:
+            if not (missing := _absent(missing, self._packs.json(key))):
+                return set(keys)
+        return set()
+
+    def _by_index(self, keys: list[int]) -> set[int]:
+        """The packs that may have a word, and the later ones that refer to a value with one."""
+        likely, span = set(), range(keys[0], keys[-1] + 1)
+        for word in self._words:
+            if (packs := _packs_with(self._db, word, FEW_PACKS, span)) is None:
+                return set(keys)
+            likely.update(packs)
+        likely.intersection_update(keys)
+        if 4 * len(likely) > len(keys):
+            return set(keys)
+        digests: set[str] = set()
+        for key in keys:
+            if key in likely or (digests and not digests.isdisjoint(references(self._packs.json(key)))):
+                likely.add(key)
+                digests.update(filter(self._in_value, self._packs.pack(key).values))
+        return likely
 
     def in_trace(self) -> Callable[[], Match] | None:
         """If each word is in some run, what gives the match in the earliest run with the first word."""
         missing, first = set(self._words), None
-        for pack, span_id in self._runs() if self._may_match else ():
+        for pack, span_id in self._runs():
             found = self._in_run(pack, span_id)
             if first is None and self._words[0] in found:
                 first = self._match(pack, span_id)
@@ -87,12 +116,14 @@ class TraceSearch:
         return None
 
     def in_run(self, pack: int, span_id: str) -> Callable[[], Match] | None:
-        has_all = self._may_match and len(self._in_run(pack, span_id)) == len(self._words)
+        has_all = pack in self._likely_packs and len(self._in_run(pack, span_id)) == len(self._words)
         return self._match(pack, span_id) if has_all else None
 
-    def _runs(self) -> Iterator[tuple[int, str]]:
-        query = "SELECT pack, span_id FROM runs WHERE trace = ? ORDER BY start_us, span_id"
-        return iter(self._db.execute(query, (self._trace,)).fetchall())
+    def _runs(self) -> list[tuple[int, str]]:
+        query = (
+            f"SELECT pack, span_id FROM runs WHERE trace = ? AND pack IN {LISTED} ORDER BY start_us, span_id"
+        )
+        return self._db.execute(query, (self._trace, listed(self._likely_packs))).fetchall()
 
     def _match(self, pack: int, span_id: str) -> Callable[[], Match]:
         raw = self._packs.pack(pack).runs[span_id]
@@ -108,8 +139,9 @@ class TraceSearch:
         if len(_absent(self._spellings, bytes(raw))) < len(self._words):
             text = comparable(text_of(values_of(raw)))
             found = frozenset(word for word in self._words if word in text)
-        for digest in references(raw):
-            if digest not in self._in_values:
-                self._in_values[digest] = self._in(self._packs.raw_value(digest), lambda raw: [parsed(raw)])
-            found |= self._in_values[digest]
-        return found
+        return found.union(*map(self._in_value, references(raw)))
+
+    def _in_value(self, digest: str) -> frozenset[str]:
+        if digest not in self._in_values:
+            self._in_values[digest] = self._in(self._packs.raw_value(digest), lambda raw: [parsed(raw)])
+        return self._in_values[digest]
