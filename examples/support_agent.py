@@ -3,6 +3,7 @@
 Watch it work: runtree run --ui examples/support_agent.py
 """
 
+import json
 import time
 
 import runtree
@@ -111,7 +112,7 @@ def support_agent(question):
         messages.append({"role": "assistant", "content": text, "tool_calls": calls})
         for call in calls:
             result = TOOLS[call["name"]](**call["arguments"])
-            messages.append({"role": "tool", "content": result, "tool_call_id": call["id"]})
+            messages.append({"role": "tool", "content": json.dumps(result), "tool_call_id": call["id"]})
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import uuid
 
 from runtree.model.entries import RunEntry
 from runtree.store.opening import open_store
+from tests.server.serving import eventually
 from tests.support import ROOT
 
 SEEDED_TRACES = 150
@@ -28,3 +29,17 @@ def accessibility_faults(page):
     page.evaluate((ROOT / "viewer/node_modules/axe-core/axe.min.js").read_text() + ";0")
     found = page.evaluate("axe.run({preload: false}).then((results) => results.violations)")
     return [(fault["id"], [node["html"][:120] for node in fault["nodes"][:3]]) for fault in found]
+
+
+def rows_of(page):
+    return page.get_by_role("table", name="Traces").locator("tbody tr")
+
+
+def expect_listed(page, server, **filters):
+    """The list shows the store's own answer to these filters, which is returned."""
+    traces = server.get("/api/traces", **filters)["traces"]
+    assert traces
+    listed = """(ids) => ids.join() === [...document.querySelectorAll("tr .row-link")]
+        .map((link) => link.pathname.slice(-36)).join()"""
+    eventually(lambda: page.evaluate(listed, [trace["trace_id"] for trace in traces]))
+    return traces

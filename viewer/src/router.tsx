@@ -13,6 +13,8 @@ import { saved } from "./data/source";
 export interface Route {
   path: string;
   params: URLSearchParams;
+  /** Reached by the back or forward button. */
+  isReturn?: boolean;
 }
 
 type Changes = Exclude<Query, URLSearchParams>;
@@ -28,7 +30,7 @@ function read(): Route {
 }
 
 const route = new Cell(read());
-addEventListener("popstate", () => route.set(read()));
+addEventListener("popstate", () => route.set({ ...read(), isReturn: true }));
 
 export const useRoute = (): Route => useCell(route);
 

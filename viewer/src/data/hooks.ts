@@ -65,3 +65,14 @@ export function useLive({ project, trace_id }: Scope, listener: Listener): void 
     [project, trace_id],
   );
 }
+
+const RECHECK_MS = 10_000;
+
+/** A run becomes `abandoned` by its program's silence, which the live feed cannot report. */
+export function useRecheck(isRunning: boolean, reload: () => void): void {
+  useLayoutEffect(() => {
+    if (!isRunning) return;
+    const timer = setInterval(reload, RECHECK_MS);
+    return () => clearInterval(timer);
+  }, [isRunning, reload]);
+}

@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { Cell } from "./cell";
-import { request } from "./http";
+import { ApiError, request } from "./http";
 import type { Changes, TextPiece } from "./types";
 
 export interface Scope {
@@ -18,6 +18,8 @@ export interface Listener {
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 3000;
+const LONGEST_SILENCE_MS = 40_000; // the server sends a comment every 15 s
+const REFUSALS = [400, 403];
 
 export const connection = new Cell<"idle" | "live" | "lost">("idle");
 
@@ -25,30 +27,38 @@ export const connection = new Cell<"idle" | "live" | "lost">("idle");
 export function watch(scope: Scope, listener: Listener): () => void {
   let current = new AbortController();
   let isFirst = true;
+  let retryMs = FIRST_RETRY_MS;
+
+  async function listen(signal: AbortSignal): Promise<void> {
+    // A connection that breaks on the way, as when a laptop sleeps, may never say so.
+    const silence = new AbortController();
+    let timer = 0;
+    function heard(): void {
+      clearTimeout(timer);
+      timer = window.setTimeout(() => silence.abort(), LONGEST_SILENCE_MS);
+    }
+    const init = { signal: AbortSignal.any([signal, silence.signal]), cache: "no-store" } as const;
+    const { body } = await request("api/live", { ...scope }, init);
+    if (!body) return;
+    connection.set("live");
+    listener.onConnect?.(isFirst);
+    const parser = new EventSourceParserStream({ onComment: heard });
+    const frames = body.pipeThrough(new TextDecoderStream()).pipeThrough(parser).getReader();
+    for (let frame = await frames.read(); !frame.done; frame = await frames.read()) {
+      heard();
+      retryMs = FIRST_RETRY_MS;
+      if (frame.value.event === "changes") listener.onChanges?.(JSON.parse(frame.value.data));
+      if (frame.value.event === "text") listener.onText?.(JSON.parse(frame.value.data));
+    }
+  }
 
   async function follow(signal: AbortSignal): Promise<void> {
-    let retryMs = FIRST_RETRY_MS;
     while (!signal.aborted) {
-      try {
-        const { body } = await request("api/live", { ...scope }, { signal, cache: "no-store" });
-        if (!body) return;
-        connection.set("live");
-        listener.onConnect?.(isFirst);
-        isFirst = false;
-        const frames = body
-          .pipeThrough(new TextDecoderStream())
-          .pipeThrough(new EventSourceParserStream())
-          .getReader();
-        for (let frame = await frames.read(); !frame.done; frame = await frames.read()) {
-          retryMs = FIRST_RETRY_MS;
-          if (frame.value.event === "changes") listener.onChanges?.(JSON.parse(frame.value.data));
-          if (frame.value.event === "text") listener.onText?.(JSON.parse(frame.value.data));
-        }
-      } catch {
-        // However the feed ended, the remedy is to connect again.
-      }
-      if (signal.aborted) return;
+      const error: unknown = await listen(signal).catch((reason) => reason);
       isFirst = false;
+      if (signal.aborted) return;
+      // The view's own query is refused too, and says why.
+      if (error instanceof ApiError && REFUSALS.includes(error.status)) return connection.set("idle");
       connection.set("lost");
       await new Promise((resolve) => setTimeout(resolve, retryMs));
       retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);

@@ -1,7 +1,7 @@
 import { ArrowRight, GitCompareArrows, Pause, Play, X } from "lucide-preact";
 import { useCallback, useState } from "preact/hooks";
 import { useCell } from "../data/cell";
-import { useLive, useLoad } from "../data/hooks";
+import { useLive, useLoad, useRecheck } from "../data/hooks";
 import { connection } from "../data/live";
 import { queries } from "../data/queries";
 import { FilterBar, NoMatches } from "../filters/FilterBar";
@@ -57,6 +57,10 @@ export function TracesView() {
 
   const isLive = useCell(connection) === "live";
   const traces = list.items ?? [];
+  useRecheck(
+    traces.some((trace) => trace.status === "running"),
+    list.refresh,
+  );
   const showsProject = traces.some((trace) => trace.project !== traces[0]?.project);
   const longestMs = traces.reduce((most, trace) => Math.max(most, trace.duration_ms ?? 0), 0);
 

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useLoad } from "../data/hooks";
 import type { Page } from "../data/types";
-import { changed } from "../router";
+import { changed, useRoute } from "../router";
 
 const REFRESH_PAUSE_MS = 400;
 const NEAR_END_PX = 600;
@@ -27,7 +27,8 @@ export function useLiveList<T>(
 ) {
   const view = `${name}?${filters}`;
   const head = useLoad((signal) => load(filters, signal), [view], REFRESH_PAUSE_MS);
-  const [returning] = useState(left?.held.view === view ? left : undefined);
+  const { isReturn } = useRoute();
+  const [returning] = useState(isReturn && left?.held.view === view ? left : undefined);
   const [anyHeld, setHeld] = useState(returning?.held as Held<T> | undefined);
   const [moreError, setMoreError] = useState<Error>();
   const held = anyHeld?.view === view ? anyHeld : undefined;

@@ -1,7 +1,7 @@
 import { ArrowLeft, ListTree, SearchX } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Cell } from "../data/cell";
-import { useLoad } from "../data/hooks";
+import { useLoad, useRecheck } from "../data/hooks";
 import { queries } from "../data/queries";
 import type { Changes, Page, Trace } from "../data/types";
 import { formatCost, formatCount, plural } from "../format";
@@ -63,6 +63,8 @@ export function Chat({ thread, project, feed }: Props) {
     [feed, reload, thread],
   );
 
+  useRecheck(turns?.items.some((trace) => trace.status === "running") ?? false, reload);
+
   async function showEarlier(cursor: string): Promise<void> {
     try {
       const { items, next } = await queries.traces({ ...query, cursor });
@@ -93,7 +95,7 @@ export function Chat({ thread, project, feed }: Props) {
           type="button"
           class="button quiet square chat-back"
           aria-label="Back to the threads"
-          onClick={() => setParams({ open: null, of: null })}
+          onClick={() => setParams({ open: null, of: null, thread: null })}
         >
           <ArrowLeft />
         </button>
