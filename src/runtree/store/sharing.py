@@ -52,15 +52,23 @@ class SharedValues(dict[str, Json]):
                     value[key] = MARK + digest
             elif (kind is dict or kind is list) and item:
                 is_history = kind is list and type(item[0]) is dict
-                least_bytes = _MESSAGE_BYTES if is_list and kind is dict else _LARGE_BYTES
-                if is_history or depth > _DEEPEST_SHARED or len(encoded := encode(item)) < least_bytes:
+                if is_history or depth > _DEEPEST_SHARED:
                     self._inside(item, depth + 1)
                     continue
-                digest = xxh3_64_hexdigest(encoded)
-                if digest not in self:
-                    self[digest] = self._inside(item, depth + 1)
-                value[key] = MARK + digest
+                encoded = encode(item)
+                if len(encoded) >= (_MESSAGE_BYTES if is_list and kind is dict else _LARGE_BYTES):
+                    digest = xxh3_64_hexdigest(encoded)
+                    if digest not in self:
+                        self[digest] = item if _is_plain(encoded) else self._inside(item, depth + 1)
+                    value[key] = MARK + digest
+                elif not _is_plain(encoded):
+                    self._inside(item, depth + 1)
         return value
+
+
+def _is_plain(encoded: bytes) -> bool:
+    """Too short to hold anything worth sharing, or to be nested too deeply."""
+    return len(encoded) < _LARGE_CHARACTERS and rb"\u0000" not in encoded
 
 
 def references(encoded: Buffer) -> list[str]:

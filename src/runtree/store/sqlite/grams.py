@@ -6,7 +6,8 @@ Erasing a text from the index takes the very same terms, so a change here needs 
 import re
 from collections.abc import Iterable
 
-_PART = re.compile(r"[a-z0-9]+|[^\x00-\x7f]+")
+_CJK_START = "\u2e80"
+_PART = re.compile(rf"[a-z0-9]+|[^\x00-\x7f{_CJK_START}-\U0010ffff]+|[{_CJK_START}-\U0010ffff]+")
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _MOST_REMEMBERED = 30_000
 _LONGEST_REMEMBERED = 24
@@ -14,8 +15,8 @@ _MOST_ASKED = 32
 
 
 def _size(part: str) -> int:
-    """Most English texts have most trigrams, so those would rule out too little."""
-    return 4 if part.isascii() else 3
+    """Long English texts have most trigrams, while two Chinese characters already make a word."""
+    return 4 if part.isascii() else 3 if part < _CJK_START else 2
 
 
 def _terms_of_part(part: str) -> str:

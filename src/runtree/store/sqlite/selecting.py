@@ -15,7 +15,8 @@ from runtree.store.sqlite.conditions import Conditions, of_runs, of_traces
 from runtree.store.sqlite.connections import Db
 from runtree.store.sqlite.sql import LISTED, listed
 
-_MOST_MISSES = 100  # before it pays to read all that the index has on common words
+# Misses after which it pays to read all that the index has on common words.
+_MOST_MISSES, _MORE_FOR_A_HIT = 100, 20
 _FEW_TRACES = 1000
 
 
@@ -43,7 +44,7 @@ class Selection:
             yield from (Hit(row[:size], row[size], None) for row in rows)
             return
         search_in = lru_cache(maxsize=16)(lambda trace: search.TraceSearch(self._db, trace, self._where.q))
-        misses = 0
+        misses_left = _MOST_MISSES
         while True:
             with closing(self._rows(after, -1)) as cursor:
                 for row in cursor:
@@ -54,8 +55,9 @@ class Selection:
                         else search_in(trace).in_trace()
                     )
                     if found:
+                        misses_left += _MORE_FOR_A_HIT
                         yield Hit(row[:size], key, found)
-                    elif (misses := misses + 1) == _MOST_MISSES and self._candidates is None:
+                    elif (misses_left := misses_left - 1) == 0 and self._candidates is None:
                         break
                 else:
                     return
