@@ -46,7 +46,8 @@ def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if target.exists() else None
+        text = target.read_text(errors="ignore") if target.exists() else None  # it may be a picture
+        headings = None if text is None else re.findall(r"^#+ (.*)", text, re.MULTILINE)
         if headings is None or (
             anchor and anchor not in [title.lower().replace(" ", "-") for title in headings]
         ):

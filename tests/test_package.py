@@ -56,7 +56,7 @@ def test_the_wheel(clone, tmp_path):
     run_python("-m", "build", "--outdir", tmp_path / "dist", clone, timeout=300)
     [wheel] = (tmp_path / "dist").glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        assert "runtree/py.typed" in archive.namelist()
+        assert {"runtree/py.typed", "runtree/server/static/viewer.js"} <= set(archive.namelist())
     check_install(wheel, tmp_path)
 
 
