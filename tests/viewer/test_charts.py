@@ -63,6 +63,14 @@ def test_a_click_on_a_models_bar_lists_its_traces(page, server, project, charts)
     expect(rows_of(page).get_by_role("link")).to_have_text(["slow"])
 
 
+def test_smaller_names_are_added_up(page, server, project):
+    write(server, [call(project, name, 0, 1, "small") for name in "aabbccddeeffghi"])
+    page.goto(f"{server.url}/charts?project={project}&by=name&{HOUR}")
+    chart = page.get_by_role("slider", name="Traces over time")
+    chart.press("Home")
+    expect(chart).to_have_attribute("aria-valuetext", re.compile(": a 2, b 2, c 2, d 2, e 2, f 2, Others 3$"))
+
+
 def test_the_keyboard_reads_each_point_and_opens_it(page, charts):
     page.goto(charts)
     chart = page.get_by_role("slider", name="Errors")

@@ -73,7 +73,9 @@ export async function loadStatistics(
 
   const toMs = exactTime(filters.get("until")) ?? Date.now();
   const fromMs = named ?? Math.min(startOf(earliest?.items[0]) || toMs, toMs - FEWEST_INTERVALS * msOf("1m"));
-  const interval = INTERVALS.find((each) => (toMs - fromMs) / msOf(each) <= MOST_INTERVALS) ?? "365d";
+  // Each name has a group in each interval, so many names get fewer intervals.
+  const most = Math.min(MOST_INTERVALS, (MOST_PAGES * PAGE_GROUPS) / (by ? ranking.items.length : 1) - 1);
+  const interval = INTERVALS.find((each) => (toMs - fromMs) / msOf(each) <= most) ?? "365d";
   const groups: Group[] = [];
   let cursor: string | null = null;
   do {

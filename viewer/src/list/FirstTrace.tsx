@@ -50,7 +50,7 @@ export function FirstTrace({ project }: { project: string | null }) {
   const { about, code = "" } = all[chosen] ?? {};
   return (
     <Notice icon={ListTree} title={project ? `No traces in ${project} yet` : "Send your first trace"}>
-      <p>It will appear here as soon as it starts.</p>
+      <p>A trace appears here as soon as it starts.</p>
       <div class="recipes">
         <fieldset class="segments" aria-label="Ways to send traces">
           {all.map(({ label }, index) => (

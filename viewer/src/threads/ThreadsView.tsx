@@ -91,7 +91,7 @@ function ThreadItem({
   const to = changed(filters, { open: thread.thread_id, of: filters.has("project") ? null : thread.project });
   const facts = [
     thread.thread_id,
-    plural(thread.trace_count, "turn"),
+    plural(thread.trace_count, isFiltered(changed(filters, { thread: null })) ? "matching turn" : "turn"),
     thread.cost != null && formatCost(thread.cost),
   ];
   return (
