@@ -40,9 +40,10 @@ class Commands:
         self.db, self._capfd, self._monkeypatch = db, capfd, monkeypatch
 
     def __call__(self, command, *words, db=None):
-        self._monkeypatch.setattr(
-            sys, "argv", ["runtree", command, f"--db={db or self.db}", *map(str, words)]
-        )
+        return self.without_db(command, f"--db={db or self.db}", *words)
+
+    def without_db(self, *words):
+        self._monkeypatch.setattr(sys, "argv", ["runtree", *map(str, words)])
         code = 0
         try:
             main()

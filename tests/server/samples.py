@@ -2,8 +2,13 @@
 
 import time
 import uuid
+from datetime import UTC, datetime
+
+import httpx
 
 from runtree.model.entries import RunEntry
+from runtree.server.access import digest_of, new_token
+from runtree.store.results import Token
 from runtree.wire import records
 
 
@@ -31,6 +36,18 @@ def send(server, *entries, **options):
 
 def names(server, **query):
     return [trace["name"] for trace in server.get("/api/traces", **query)["traces"]]
+
+
+def client_of(app, address="127.0.0.1"):
+    return httpx.AsyncClient(
+        transport=httpx.ASGITransport(app, client=(address, 1)), base_url="http://localhost"
+    )
+
+
+def add_token(store, name, **rights):
+    secret = new_token()
+    store.set_token(name, Token(name=name, digest=digest_of(secret), created=datetime.now(UTC), **rights))
+    return secret
 
 
 def own_project():

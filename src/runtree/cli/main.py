@@ -1,14 +1,19 @@
 """Reads the command line, and loads only the command that it names."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
+from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 lazy from importlib.metadata import version
 
+from runtree.model.invocation import is_command
 from runtree.model.wording import printable
 from runtree.store.errors import StoreError
+from runtree.tracers.terminal import Terminal
 
 # Each module has `add_command(commands)`, which adds a parser whose default `execute` takes the arguments.
 COMMANDS = {
@@ -23,6 +28,7 @@ COMMANDS = {
     "diff": ("diff", "compare two traces, step by step"),
     "export": ("exporting", "write traces to a file"),
     "import": ("importing", "read traces from runtree, OTLP or LangSmith files"),
+    "copy": ("copying", "copy one store into another, as from a file to OpenSearch"),
     "rm": ("rm", "erase traces by id, user, project or any filter"),
     "prune": ("prune", "erase old traces, by age or to fit a size"),
 }
@@ -30,6 +36,12 @@ _INTERRUPTED, _CLOSED_PIPE = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # To find the width itself, argparse would import shutil and every compression library.
+        formatter = partial(argparse.HelpFormatter, width=min(Terminal(sys.stdout).columns, 100) - 2)
+        options.setdefault("formatter_class", formatter)
+        super().__init__(**options)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {printable(message)}\n")
 
@@ -37,6 +49,10 @@ class _Parser(argparse.ArgumentParser):
 def main() -> None:
     if sys.argv[1:2] != ["run"]:  # whose program gets its streams as they are
         _replace_closed_streams()
+    if is_command() and sys.argv[1:2] != ["serve"]:
+        # Searching newly loaded modules for garbage, at the start and at exit, is a sixth of a quick command.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         arguments = _parse(sys.argv[1:])
         arguments.execute(arguments)

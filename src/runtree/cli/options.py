@@ -38,7 +38,13 @@ _FILTERS: dict[str, tuple[str, str | None, str]] = {
 
 
 def add_parser(
-    commands: Any, name: str, usage: str, execute: Callable[[argparse.Namespace], None], *, details: str = ""
+    commands: Any,
+    name: str,
+    usage: str,
+    execute: Callable[[argparse.Namespace], None],
+    *,
+    details: str = "",
+    takes_db: bool = True,
 ) -> argparse.ArgumentParser:
     """With `--db` and `--json`. An option is never abbreviated: a slip could pick the wrong one."""
     summary = COMMANDS[name][1]
@@ -48,9 +54,12 @@ def add_parser(
         description=f"{summary[0].upper()}{summary[1:]}. {details}",
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "--db", type=filled, help="a file or a server (default: RUNTREE_DB, or a file in your data folder)"
-    )
+    if takes_db:
+        parser.add_argument(
+            "--db",
+            type=filled,
+            help="a file or a server (default: RUNTREE_DB, or a file in your data folder)",
+        )
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     parser.set_defaults(execute=execute)
     return parser

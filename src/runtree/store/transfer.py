@@ -17,8 +17,8 @@ from runtree.store.results import Feedback, Trace
 from runtree.wire import exports, json_files, records
 from runtree.wire.json_files import Fault
 
-_BATCH_ENTRIES = 500
-_BATCH_BYTES = 4 * MIB
+BATCH_ENTRIES = 500
+BATCH_BYTES = 4 * MIB
 
 
 class _Writable(Protocol):
@@ -37,16 +37,22 @@ def export_traces(
 
     file.write(records.HEADER)
     for trace in paging.items(partial(store.traces, where)):
-        for entry in _entries(store, trace):
+        for entry in entries_of_trace(store, trace):
             write(entry)
         counts["traces"] += 1
         if progress:
             progress(counts["traces"])
-    if where == Filter(project=where.project):  # feedback that waits for its run belongs to no trace yet
+    for entry in waiting_feedback(store, where):
+        write(entry)
+    return counts
+
+
+def waiting_feedback(store: Store, where: Filter) -> Iterator[FeedbackEntry]:
+    """It belongs to no trace until its run arrives, so it meets no filter but a project."""
+    if where == Filter(project=where.project):
         for feedback in paging.items(partial(store.feedback, (), where)):
             if feedback.trace_id is None:
-                write(_feedback_entry(feedback, where.project))
-    return counts
+                yield _feedback_entry(feedback, where.project)
 
 
 def import_file(
@@ -91,7 +97,7 @@ def _batches(
                 lines.append(item.line)
                 entries.append(entry)
                 size += len(records.encode(entry))
-            if len(entries) >= _BATCH_ENTRIES or size >= _BATCH_BYTES:
+            if len(entries) >= BATCH_ENTRIES or size >= BATCH_BYTES:
                 yield lines, entries
                 lines, entries, size = [], [], 0
     if entries:
@@ -105,7 +111,7 @@ def _count(entry: Entry, counts: Counter[str]) -> None:
         counts["runs"] += 1
 
 
-def _entries(store: Store, trace: Trace) -> Iterator[Entry]:
+def entries_of_trace(store: Store, trace: Trace) -> Iterator[Entry]:
     is_large = trace.run_count > BODIES_AT_ONCE
     tree = store.tree(trace.trace_id) if is_large or trace.feedback else None
     has_open_runs = False
