@@ -55,7 +55,7 @@ def test_every_route_needs_a_token_but_those_that_hold_no_data(server, routes):
         answers = {each: stranger.request(*each) for each in routes}
     for (method, path), answer in answers.items():
         is_page = answer.headers.get("content-type", "").startswith("text/html") or "/assets/" in path
-        is_public = is_page or path.endswith(("/healthz", "/openapi.json", "/info"))
+        is_public = is_page or path.endswith(("/healthz", "/readyz", "/openapi.json", "/info"))
         assert answer.status_code == 401 or (method == "GET" and is_public), (method, path)
     assert answers["GET", "/healthz"].status_code == 200
     assert answers["GET", "/api/traces"].headers["www-authenticate"] == "Bearer"

@@ -1,8 +1,7 @@
 """The live feed."""
 
 import asyncio
-import json
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 
 import httpx
@@ -15,6 +14,7 @@ from runtree.server.access import digest_of
 from runtree.server.feed import POLL_SECONDS, Watcher
 from runtree.store.opening import open_store
 from runtree.store.results import Changes, Located, Token
+from tests.server.live import listening
 from tests.server.samples import child, own_project, root, send
 from tests.server.serving import serving
 
@@ -24,36 +24,6 @@ def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("live") / "traces.db", token="own") as server:
         yield server
         assert server.log() == ""
-
-
-class Listener:
-    def __init__(self, response):
-        self._lines = response.iter_lines()
-        self.last_id = None
-        self.first = self.next("changes")
-
-    def next(self, kind, having=None):
-        fields = {}
-        for line in self._lines:
-            name, _, value = line.partition(": ")
-            fields[name] = value
-            if not line:
-                self.last_id = fields.get("id", self.last_id)
-                if fields.get("event") == kind and (having is None or json.loads(fields["data"])[having]):
-                    return json.loads(fields["data"])
-                assert fields.get("event") != "text", fields
-                fields = {}
-        return None
-
-    def next_names(self):
-        return [trace["name"] for trace in self.next("changes", "traces")["traces"]]
-
-
-@contextmanager
-def listening(server, headers=None, **query):
-    with server.http.stream("GET", "/api/live", params=query, headers=headers) as response:
-        assert response.headers["content-type"].startswith("text/event-stream")
-        yield Listener(response)
 
 
 def test_each_viewer_hears_of_its_own_project_whoever_writes(server):

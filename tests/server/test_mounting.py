@@ -2,25 +2,18 @@
 
 import asyncio
 
-import httpx
 import pytest
 from fastapi import FastAPI
 
 from runtree.server import create_app
 from runtree.store.opening import open_store
-from tests.server.samples import body_of, root
+from tests.server.samples import body_of, client_of, root
 
 
 @pytest.fixture
 def store(tmp_path):
     with open_store(tmp_path / "traces.db") as store:
         yield store
-
-
-def client_of(app, address="127.0.0.1"):
-    return httpx.AsyncClient(
-        transport=httpx.ASGITransport(app, client=(address, 1)), base_url="http://localhost"
-    )
 
 
 async def test_it_works_under_a_prefix(store):

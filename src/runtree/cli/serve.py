@@ -2,11 +2,13 @@
 
 import argparse
 import logging
+import math
 import sys
 from contextlib import suppress
 from typing import Any
 
-from runtree.cli.options import filled
+from runtree.cli.options import checked, filled
+from runtree.store import quantities
 from runtree.store.address import address_of, token_of
 lazy from runtree.server import running
 lazy from runtree.server.app import create_app
@@ -40,7 +42,18 @@ def add_command(commands: Any) -> None:
         "--retention", metavar="LIMIT", help="erase traces past an age or a total size: 30d, 10GB or 30d,10GB"
     )
     parser.add_argument("--keep-failed", action="store_true", help="spare failed traces from --retention")
+    parser.add_argument(
+        "--drain",
+        type=checked(_whole_seconds),
+        default=0,
+        metavar="DURATION",
+        help="after SIGTERM, fail /readyz but go on answering for this long, such as 10s",
+    )
     parser.set_defaults(execute=_execute)
+
+
+def _whole_seconds(text: str) -> int:
+    return math.ceil(quantities.duration("drain", text).total_seconds())
 
 
 def _execute(arguments: argparse.Namespace) -> None:
@@ -64,4 +77,4 @@ def _execute(arguments: argparse.Namespace) -> None:
         )
         print(welcome, flush=True)
         with suppress(KeyboardInterrupt):
-            running.run(app, listener)
+            running.run(app, listener, drain_seconds=arguments.drain)

@@ -12,6 +12,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from runtree.model.options import shown
+from runtree.store.errors import StoreError
 from runtree.store.filters import Filter
 from runtree.store.results import Token
 
@@ -57,15 +58,17 @@ class Tokens:
         self._further: dict[str, Access] = {}
         self._fetched_at = float("-inf")
         self._fetching = asyncio.Lock()
+        self._failure = float("-inf"), StoreError()
 
-    async def access(self, headers: Headers) -> Access:
+    async def access(self, headers: Headers, *, may_be_stale: bool = False) -> Access:
+        """With `may_be_stale`, the tokens that were last read hold while the store cannot be."""
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         offered = [headers.get("x-api-key", "").strip(), bearer.strip() if scheme.lower() == "bearer" else ""]
         for token in filter(None, offered):
             digest = digest_of(token)
             if self._own and hmac.compare_digest(digest, self._own):
                 return Access(is_owner=True)
-            if token.startswith(TOKEN_PREFIX) and (access := await self._look_up(digest)):
+            if token.startswith(TOKEN_PREFIX) and (access := await self._look_up(digest, may_be_stale)):
                 return access
         if not self._own:  # LangSmith's SDKs send a key whether or not one is needed
             return Access(is_owner=True)
@@ -76,13 +79,30 @@ class Tokens:
         )
         raise HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
 
-    async def _look_up(self, digest: str) -> Access | None:
-        """A new token works at once. Requests that wait together share one read."""
+    async def _look_up(self, digest: str, may_be_stale: bool) -> Access | None:
+        """A new token works at once."""
         needed_since = time.monotonic() - (REVOCATION_SECONDS if digest in self._further else 0)
-        if self._fetched_at <= needed_since:
-            async with self._fetching:
-                if self._fetched_at <= needed_since:
-                    began, tokens = time.monotonic(), await self._fetch()
-                    self._further = {token.digest: Access(token.can_read, token.project) for token in tokens}
-                    self._fetched_at = began
+        try:
+            if self._fetched_at <= needed_since:
+                await self._refresh(needed_since)
+        except StoreError:
+            if not (may_be_stale and digest in self._further):
+                raise
         return self._further.get(digest)
+
+    async def _refresh(self, needed_since: float) -> None:
+        """Requests that wait together share one read, and its failure, which may be a long timeout."""
+        asked = time.monotonic()
+        async with self._fetching:
+            failed_at, failure = self._failure
+            if self._fetched_at > needed_since:
+                return
+            if failed_at > asked:
+                raise type(failure)(*failure.args)
+            try:
+                began, tokens = time.monotonic(), await self._fetch()
+            except StoreError as error:
+                self._failure = time.monotonic(), error
+                raise
+            self._further = {token.digest: Access(token.can_read, token.project) for token in tokens}
+            self._fetched_at = began

@@ -6,17 +6,14 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runtree.server import live, queries, reports, updates
+from runtree.server import health, live, queries, reports, updates
 from runtree.server.operations import Operations
 from runtree.server.replies import json_reply
 lazy from runtree.server.openapi import describe
 
-OPERATIONS = Operations([*queries.OPERATIONS, *reports.OPERATIONS, *updates.OPERATIONS, *live.OPERATIONS])
-
-
-@OPERATIONS.add("GET", "/healthz", "Whether the process is alive", reply=dict[str, str], needs="nothing")
-async def get_health(request: Request) -> Response:
-    return json_reply({"status": "ok"})
+OPERATIONS = Operations(
+    operation for module in (queries, reports, updates, live, health) for operation in module.OPERATIONS
+)
 
 
 @OPERATIONS.add("GET", "/api/openapi.json", "This description", reply=dict[str, Any], needs="nothing")

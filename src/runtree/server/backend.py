@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from runtree.server import limits
 from runtree.server.access import Tokens
 from runtree.server.feed import Feed
+from runtree.server.metrics import Level, Metrics
+from runtree.server.readiness import Readiness
 from runtree.server.writer import Writer
 from runtree.store.base import Store
 
@@ -24,6 +26,14 @@ class Backend:
         self._decoders = ThreadPoolExecutor(2, "runtree-decode")
         self._held_bytes = 0
         self._holding = threading.Lock()
+        self.readiness = Readiness(store)
+        self.metrics = Metrics(
+            {
+                "runtree_waiting_entries": Level("Entries queued for a commit", self.writer.waiting_entries),
+                "runtree_held_bytes": Level("Request bodies in memory", lambda: self._held_bytes),
+                "runtree_live_viewers": Level("Open live feeds", self.feed.watcher_count),
+            }
+        )
 
     async def read[T](self, work: Callable[[], T]) -> T:
         return await _in_turn(self._readers, limits.check_wait, work)
@@ -46,6 +56,7 @@ class Backend:
         self._decoders.shutdown()
         self.writer.close()
         self._readers.shutdown()
+        self.readiness.close()
 
 
 async def _in_turn[T](pool: ThreadPoolExecutor, admit: Callable[[float], None], work: Callable[[], T]) -> T:

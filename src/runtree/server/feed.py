@@ -72,6 +72,9 @@ class Feed:
         self._watchers: set[Watcher] = set()
         self._polling: asyncio.Task[None] | None = None
 
+    def watcher_count(self) -> int:
+        return len(self._watchers)
+
     @contextmanager
     def watching(self, project: str | None, trace_id: str | None) -> Iterator[Watcher]:
         watcher = Watcher(project, trace_id)

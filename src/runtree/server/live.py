@@ -15,7 +15,8 @@ from runtree.model.options import check_trace_id
 from runtree.server.access import REVOCATION_SECONDS
 from runtree.server.operations import Operations, options_of
 from runtree.server.queries import ChangesOptions, is_visible
-from runtree.server.routing import access_of, backend_of, read
+from runtree.server.readiness import STOPPING
+from runtree.server.routing import access_of, backend_of, read, unavailable
 from runtree.store.errors import StoreError
 from runtree.store.results import Changes
 lazy from runtree.sse.frames import json_line
@@ -46,6 +47,8 @@ class TextPiece(Struct):
     options=LiveOptions,
 )
 async def watch(request: Request) -> Response:
+    if backend_of(request).readiness.is_stopping():
+        raise unavailable(STOPPING)
     asked = options_of(request, LiveOptions)
     project = access_of(request).narrowed(asked.project)
     trace_id = asked.trace_id and check_trace_id(asked.trace_id)

@@ -12,6 +12,7 @@ must keep to the token's project, with `access_of(request).within(where)` or `.s
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +34,7 @@ from runtree.store.errors import StoreBusyError, StoreError
 from runtree.store.results import Refusal
 
 type Handler = Callable[[Request], Awaitable[Response]]
-type Needs = Literal["nothing", "write", "read", "own"]
+type Needs = Literal["nothing", "watch", "write", "read", "own"]
 type ErrorWriter = Callable[[Request, int, str], Response]
 
 _VISIT = "runtree.visit"
@@ -54,13 +55,25 @@ def route(
     needs: Needs = "read",
     errors: ErrorWriter = lambda request, status, message: error_reply(status, message),
 ) -> Route:
-    """Any valid token may "write", and "nothing" needs none. `errors` words a refusal for its protocol."""
+    """Any valid token may "write", and "watch" even while the store is down; "nothing" needs none.
+
+    `errors` words a refusal for its protocol.
+    """
 
     async def endpoint(request: Request) -> Response:
+        began, response = time.monotonic(), await answer(request)
+        backend_of(request).metrics.count_request(
+            method, path, response.status_code, time.monotonic() - began
+        )
+        return response
+
+    async def answer(request: Request) -> Response:
         visit = request.scope[_VISIT] = _Visit(Access(may_read=False))
         try:
             if needs != "nothing":
-                visit.access = await backend_of(request).tokens.access(request.headers)
+                visit.access = await backend_of(request).tokens.access(
+                    request.headers, may_be_stale=needs == "watch"
+                )
             if needs == "read" and not visit.access.may_read:
                 raise HTTPException(403, "this token may only write")
             if needs == "own" and not visit.access.is_owner:
@@ -74,7 +87,9 @@ def route(
         finally:
             backend_of(request).release(visit.held_bytes)
 
-    return Route(path, endpoint, methods=[method], name=f"runtree {method} {path}")
+    return Route(
+        path, answer if needs == "nothing" else endpoint, methods=[method], name=f"runtree {method} {path}"
+    )
 
 
 def backend_of(request: Request) -> Backend:
@@ -123,7 +138,14 @@ async def write(request: Request, entries: Sequence[Entry], *, project: str | No
     """Returns after the commit. The entries are masked already, and go to `project` or the token's."""
     limits.check_length(len(entries))
     project = access_of(request).narrowed(project)
-    return await backend_of(request).writer.write(entries, project) if entries else []
+    backend = backend_of(request)
+    refusals = await backend.writer.write(entries, project) if entries else []
+    backend.metrics.count_entries(stored=len(entries) - len(refusals), refused=len(refusals))
+    return refusals
+
+
+def unavailable(cause: str) -> HTTPException:
+    return HTTPException(503, cause, {"Retry-After": "5"})
 
 
 def _hold(request: Request, size: int) -> None:
@@ -145,7 +167,7 @@ def _refusal_for(error: Exception) -> HTTPException:
             return HTTPException(429, str(error), {"Retry-After": "1"})
         case StoreError():
             _log.error("%s", error)
-            return HTTPException(503, str(error), {"Retry-After": "5"})
+            return unavailable(str(error))
         case ValueError():
             return HTTPException(400, str(error))
         case RecursionError():

@@ -35,8 +35,11 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: Starlette, listener: socket.socket) -> None:
-    """Until SIGINT or SIGTERM, after which requests that have begun are finished."""
+def run(app: Starlette, listener: socket.socket, *, drain_seconds: int = 0) -> None:
+    """Until SIGINT or SIGTERM. Live feeds then end, and requests that have begun are finished.
+
+    For `drain_seconds` before that it is not ready but still answers, while load balancers notice.
+    """
     config = uvicorn.Config(
         app,
         ws="none",
@@ -45,6 +48,9 @@ def run(app: Starlette, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         timeout_keep_alive=75,  # longer than load balancers and exporters keep an idle connection
+        timeout_lame_duck=drain_seconds,
         timeout_graceful_shutdown=20,
     )
-    uvicorn.Server(config).run([listener])
+    server = uvicorn.Server(config)
+    app.state.backend.readiness.is_stopping = lambda: server.should_exit
+    server.run([listener])

@@ -30,11 +30,15 @@ class Writer:
         self._waiting: list[_Batch] = []
         self._lock = threading.Condition()
 
+    def waiting_entries(self) -> int:
+        with self._lock:
+            return sum(len(batch.entries) for batch in self._waiting)
+
     def wait_for_room(self, since: float) -> None:
         """Holds decoding back while a whole commit is queued, so that a refused request has cost little."""
         with self._lock:
             self._lock.wait_for(
-                lambda: sum(len(batch.entries) for batch in self._waiting) < _MOST_SHARED_ENTRIES,
+                lambda: self.waiting_entries() < _MOST_SHARED_ENTRIES,
                 since + limits.WAIT_SECONDS - time.monotonic(),
             )
         limits.check_wait(since)

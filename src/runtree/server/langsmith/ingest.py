@@ -16,7 +16,7 @@ from runtree.server.langsmith.bodies import Operation, batch_operations, multipa
 from runtree.server.langsmith.placing import Placer
 from runtree.server.langsmith.projects import Projects
 from runtree.server.replies import json_reply
-from runtree.server.routing import off_loop, read_body, write
+from runtree.server.routing import off_loop, read_body
 from runtree.wire.langsmith_decoding import read_feedback, read_run
 from runtree.wire.langsmith_values import read_id
 
@@ -71,9 +71,8 @@ async def patch_run(request: Request) -> Response:
 async def _ingest(request: Request, operations_in: Callable[[bytes], list[Operation]]) -> Response:
     body, placer, projects = await read_body(request), Placer(request), Projects(request)
     decoded = await off_loop(request, lambda: _decode(operations_in(body), placer, projects))
-    for refusal in await write(request, decoded.entries):
+    for refusal in await placer.write(decoded.entries):
         decoded.sources[refusal.index].fault = refusal.reason
-    await placer.move_strays(decoded.entries)
     refused = [operation for operation in decoded.operations if operation.fault]
     if not refused:
         return json_reply({"refused": []}, 202)
