@@ -26,7 +26,7 @@ _OPTIONS = {
     "gunicorn": "--bind 127.0.0.1:{port} --threads 8 --log-level warning --graceful-timeout 1"
     " --no-control-socket",
 }
-# Debian's settings, with its files moved. Only /impatient/ differs, so that a minute passes sooner.
+# Debian's settings, with its files moved.
 _NGINX = """
 daemon off;
 master_process off;
@@ -38,12 +38,16 @@ http {{
     gzip on;
     access_log off;
     {temporary_paths}
-    server {{
-        listen 127.0.0.1:{port};
-        proxy_set_header Host $host;
-        location / {{ proxy_pass http://127.0.0.1:{upstream}; }}
-        location /impatient/ {{ proxy_pass http://127.0.0.1:{upstream}/; proxy_read_timeout 2s; }}
-    }}
+    {site}
+}}
+"""
+# Only /impatient/ differs from the defaults, so that a minute passes sooner.
+_SITE = """
+server {{
+    listen 127.0.0.1:{port};
+    proxy_set_header Host $host;
+    location / {{ proxy_pass http://127.0.0.1:{upstream}; }}
+    location /impatient/ {{ proxy_pass http://127.0.0.1:{upstream}/; proxy_read_timeout 2s; }}
 }}
 """
 
@@ -82,14 +86,18 @@ def running(command, port, log, env=None):
         process.wait()
 
 
+def running_nginx(site, port, folder):
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    paths = " ".join(f"{kind}_temp_path {kind};" for kind in kinds)
+    (folder / "nginx.conf").write_text(_NGINX.format(site=site, temporary_paths=paths))
+    command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    return running(command, port, folder / "nginx.log")
+
+
 @contextmanager
 def behind_nginx(upstream, folder):
     port = free_port()
-    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    paths = " ".join(f"{kind}_temp_path {kind};" for kind in kinds)
-    (folder / "nginx.conf").write_text(_NGINX.format(port=port, upstream=upstream, temporary_paths=paths))
-    command = [program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
-    with running(command, port, folder / "nginx.log"):
+    with running_nginx(_SITE.format(port=port, upstream=upstream), port, folder):
         yield port
 
 
