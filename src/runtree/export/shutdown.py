@@ -121,7 +121,8 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
         return  # the program's later handler passes it on to whatever it replaced
     if _is_recording(frame) and _deferrals < _MOST_DEFERRALS:
         _deferrals += 1
-        threading.Timer(_POLL_SECONDS, signal.pthread_kill, [threading.get_ident(), number]).start()
+        if _deferrals == 1:
+            threading.Thread(target=_repeat_sigterm, args=[threading.get_ident()], daemon=True).start()
         return
     signal.signal(number, signal.SIG_IGN)  # a second one must not cut the flush short
     try:
@@ -129,6 +130,13 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     finally:
         signal.signal(number, signal.SIG_DFL)
         _raise_signal(number)
+
+
+def _repeat_sigterm(main_thread: int) -> None:
+    """Until it is handled: one that comes just before a blocking call is not seen until that call ends."""
+    while signal.getsignal(signal.SIGTERM) is _on_sigterm:
+        signal.pthread_kill(main_thread, signal.SIGTERM)
+        time.sleep(_POLL_SECONDS)
 
 
 def _is_recording(frame: FrameType | None) -> bool:
