@@ -17,7 +17,7 @@ from benchmarks import phoenix
 class Backend:
     def __init__(self, folder):
         self.folder = folder
-        self.http = urllib3.PoolManager(retries=False, timeout=600)
+        self.http = urllib3.PoolManager(retries=False, timeout=600, maxsize=8)
 
     @contextmanager
     def running(self):

@@ -6,6 +6,7 @@ They get the same seeded traces, and run one after the other, so that neither ta
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from benchmarks.measure import amount
 
 TITLE = "the server and the viewer beside Phoenix"
 TRACES = 2000  # about 20,000 spans
+SENDERS = 4  # as several programs would send
 PROJECT = "tutor"
 
 
@@ -35,8 +37,8 @@ def median_seconds(questions, expected, repeats):
 def ingest_seconds(backend, requests, traces):
     """For each span, until every 25th trace can be read whole."""
     requests, began = list(requests), time.perf_counter()
-    for request in requests:
-        backend.send(*request)
+    with ThreadPoolExecutor(SENDERS) as senders:
+        list(senders.map(lambda request: backend.send(*request), requests))
     for trace in traces[::-25]:  # Phoenix answers before it has stored them, and not in order
         until(partial(backend.has, trace), 0.1)
     return (time.perf_counter() - began) / sum(map(len, traces))
