@@ -42,7 +42,10 @@ export function StepPanel({ step }: { step: Step }) {
 function RunLink({ run, side }: { run: RunRow; side: string }) {
   return (
     <Link class="button quiet" href={href(`/traces/${run.trace_id}`, { run: run.span_id })}>
-      Open in {side}
+      <span>
+        <span class="wide-only">Open in </span>
+        {side}
+      </span>
       <ArrowUpRight />
     </Link>
   );

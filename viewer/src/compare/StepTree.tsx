@@ -39,8 +39,8 @@ export function StepTree({ steps, selected, onSelect }: StepTreeProps) {
   function itemAt(index: number): Item {
     const { step, level, position, siblings } = rows[index] as Placed;
     const content = <StepLine step={step} longestMs={longestMs} />;
-    const label = `${CHANGE_LABELS[step.change]}: ${describe(runOf(step))}`;
-    return { key: keyOf(step), label, level, position, siblingCount: siblings.count, content };
+    const description = `${CHANGE_LABELS[step.change]}: ${describe(runOf(step))}`;
+    return { key: keyOf(step), description, level, position, siblingCount: siblings.count, content };
   }
 
   return (

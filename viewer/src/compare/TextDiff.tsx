@@ -1,8 +1,10 @@
 import { useMemo, useState } from "preact/hooks";
-import { Conversation } from "../content/Conversation";
-import { asText } from "../content/json";
-import { toMessage } from "../content/messages";
+import { JsonTree } from "../content/JsonTree";
+import { asText, isFields } from "../content/json";
+import { Text } from "../content/Text";
+import { Value } from "../content/Value";
 import { plural } from "../format";
+import { isEmpty } from "../trace/Section";
 import type { Difference } from "./steps";
 import { differingWords, type Piece } from "./words";
 
@@ -10,27 +12,23 @@ const MOST_UNFOLDED = 50_000;
 
 /** One place where two runs differ, side by side. */
 export function TextDiff({ difference: { path, a, b } }: { difference: Difference }) {
-  const { pieces, isCut } = useMemo(() => {
+  const [showsAll, setShowsAll] = useState(false);
+  const words = useMemo(() => {
+    if (a === undefined || b === undefined) return undefined;
     // Quotes are all that tells the text "1" from the number.
     const write = typeof a === typeof b ? asText : (value: unknown) => JSON.stringify(value, null, 2);
-    const [left = "", right = ""] = [a, b].map((value) =>
-      value === undefined ? "" : (a === undefined || b === undefined ? asText : write)(value),
-    );
-    return differingWords(left, right);
+    return differingWords(write(a), write(b));
   }, [a, b]);
-  const [showsAll, setShowsAll] = useState(false);
-  const side = (value: unknown, own: "removed" | "added") => {
-    if (value === undefined) return <span class="faint">Not there</span>;
-    const message = (a === undefined || b === undefined) && toMessage(value);
-    if (message) return <Conversation messages={[message]} />;
-    return (
+  const side = (value: unknown, own: "removed" | "added") =>
+    words ? (
       <div class={typeof value === "string" ? "text" : "text text-code"}>
-        {pieces.map((piece) => drawn(piece, own, showsAll, () => setShowsAll(true)))}
+        {words.pieces.map((piece) => drawn(piece, own, showsAll, () => setShowsAll(true)))}
       </div>
+    ) : (
+      <Alone value={value} />
     );
-  };
   return (
-    <div class="difference">
+    <div class={words ? "difference" : "difference one-sided"}>
       <h3 class="truncate">{path.slice(0, 300)}</h3>
       <div>
         <span class="side" data-side="a">
@@ -44,9 +42,20 @@ export function TextDiff({ difference: { path, a, b } }: { difference: Differenc
         </span>
         {side(b, "added")}
       </div>
-      {isCut && <p class="faint">The rest is too long to compare here. Open each run to read it.</p>}
+      {words?.isCut && <p class="faint">The rest is too long to compare here. Open each run to read it.</p>}
     </div>
   );
+}
+
+function Alone({ value }: { value: unknown }) {
+  if (value === undefined) return <span class="faint">Not there</span>;
+  if (typeof value === "string")
+    return (
+      <div>
+        <Text text={value || '""'} format="plain" />
+      </div>
+    );
+  return isFields(value) && !isEmpty(value) ? <Value fields={value} /> : <JsonTree value={value} />;
 }
 
 function drawn({ kind, text }: Piece, own: "removed" | "added", showsAll: boolean, showAll: () => void) {

@@ -7,6 +7,7 @@ declare global {
   }
 }
 
+const MOST_DECODED_CHARACTERS = 1_000_000;
 const LONG_INTEGER = /[[:,]\s*-?(?:9\d{15}|\d{17})/;
 
 /** As `JSON.parse`, but an integer that a double would round, such as a 64-bit id, keeps its digits. */
@@ -31,9 +32,10 @@ export function textOf(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
-/** Tools often return JSON as text. Any other value is returned as it is. */
+/** Tools often return JSON as text. Any other value, or a huge one, is returned as it is. */
 export function decoded(value: unknown): unknown {
-  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
+  if (typeof value !== "string" || value.length > MOST_DECODED_CHARACTERS || !/^\s*[[{]/.test(value))
+    return value;
   try {
     return parseExactly(value);
   } catch {

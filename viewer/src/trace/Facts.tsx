@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { fieldsOf } from "../content/json";
 import type { RunRow } from "../data/types";
-import { formatCost, formatCount, formatDuration, plural } from "../format";
+import { formatCost, formatCount, formatDuration, formatTime, plural } from "../format";
 
 const DETAIL_NAMES = new Map([
   ["cache_read", "cached"],
   ["cache_creation", "written to cache"],
 ]);
 
-export function Fact({ name, note, children }: { name: string; note?: string; children: ComponentChildren }) {
+function Fact({ name, note, children }: { name: string; note?: string; children: ComponentChildren }) {
   return (
     <div>
       <dt>{name}</dt>
@@ -18,12 +18,16 @@ export function Fact({ name, note, children }: { name: string; note?: string; ch
   );
 }
 
-export function RunFacts({ run }: { run: RunRow }) {
+export function RunFacts({ run, finishReason }: { run: RunRow; finishReason?: string }) {
   const usage = run.total_usage ?? run.usage ?? {};
   const unpriced = Number(usage.unpriced_calls ?? 0);
   return (
     <dl class="facts">
-      <Fact name="Duration">{formatDuration(run.duration_ms)}</Fact>
+      {run.duration_ms == null ? (
+        <Fact name="Started">{formatTime(run.start_time)}</Fact>
+      ) : (
+        <Fact name="Duration">{formatDuration(run.duration_ms)}</Fact>
+      )}
       {run.time_to_first_token_ms != null && (
         <Fact name="First token">{formatDuration(run.time_to_first_token_ms)}</Fact>
       )}
@@ -49,6 +53,7 @@ export function RunFacts({ run }: { run: RunRow }) {
         </Fact>
       )}
       {run.model && <Fact name="Model">{run.model}</Fact>}
+      {finishReason && <Fact name="Finish reason">{finishReason.slice(0, 80)}</Fact>}
     </dl>
   );
 }

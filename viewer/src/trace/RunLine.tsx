@@ -3,9 +3,9 @@ import { useCell } from "../data/cell";
 import type { RunRow } from "../data/types";
 import { formatCost, formatCount, formatDuration, plural } from "../format";
 import { Highlight } from "../ui/Highlight";
-import { STATUS_LABELS, StatusIcon } from "../ui/Status";
+import { StatusIcon } from "../ui/Status";
 import { type Row, startMsOf } from "./outline";
-import { kindName, RunIcon } from "./RunIcon";
+import { RunIcon } from "./RunIcon";
 import { isModelCall } from "./relatives";
 import type { Speech } from "./speech";
 import { barOf, type Timeline } from "./timeline";
@@ -58,13 +58,15 @@ export function RunLine({ row, timeline, speech, search, match, hasFeedback, onF
           )
         )}
       </div>
-      <span class="row-tokens" data-is-sum={!run.usage}>
+      <span class="row-tokens" aria-hidden="true" data-is-sum={!run.usage}>
         {tokens}
       </span>
-      <span class="row-cost" data-is-sum={!run.usage}>
+      <span class="row-cost" aria-hidden="true" data-is-sum={!run.usage}>
         {usage?.cost != null && formatCost(usage.cost)}
       </span>
-      <span class="row-duration">{formatDuration(isRunning ? lengthMs : run.duration_ms)}</span>
+      <span class="row-duration" aria-hidden="true">
+        {formatDuration(isRunning ? lengthMs : run.duration_ms)}
+      </span>
       <div class="row-track">
         {bar && (
           <div
@@ -82,11 +84,6 @@ export function RunLine({ row, timeline, speech, search, match, hasFeedback, onF
 export function describe(run: RunRow): string {
   const usage = run.total_usage ?? run.usage;
   const parts = [
-    run.name.slice(0, NAME_CHARACTERS),
-    kindName(run.run_type),
-    run.status !== "ok" &&
-      (run.is_error_origin ? `Error began here: ${run.error}` : STATUS_LABELS[run.status]),
-    run.model,
     run.duration_ms != null && formatDuration(run.duration_ms),
     usage?.total_tokens != null && plural(usage.total_tokens, "token"),
     usage?.cost != null && formatCost(usage.cost),
@@ -98,8 +95,9 @@ function Tail({ speech, run }: { speech: Speech; run: RunRow }) {
   useCell(speech.version);
   const tail = speech.textOf(run.span_id)?.slice(-TAIL_CHARACTERS).toWellFormed();
 
+  // Hidden from screen readers, which would read the row anew for each token.
   return (
-    <span class="row-note row-tail">
+    <span class="row-note row-tail" aria-hidden="true">
       <span>{tail ?? run.model}</span>
     </span>
   );

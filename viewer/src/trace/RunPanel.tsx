@@ -1,5 +1,6 @@
 import { MessageSquarePlus } from "lucide-preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { textOf } from "../content/json";
 import { conversationIn } from "../content/messages";
 import { rendersMarkdown } from "../content/Text";
 import { Value } from "../content/Value";
@@ -100,7 +101,7 @@ export function RunPanel(props: RunPanelProps) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls needs the keyboard too */}
       <div ref={scroller} class="pane-body" tabIndex={0} aria-busy={!bodies && !error}>
         <Boundary key={tab} what="run">
-          {tab !== "json" && <RunFacts run={run} />}
+          {tab !== "json" && <RunFacts run={run} finishReason={textOf(bodies?.own.outputs?.finish_reason)} />}
           {tab !== "json" && tab !== "details" && (
             <>
               <Outcome structure={structure} node={node} body={bodies?.own} onSelect={onSelect} />

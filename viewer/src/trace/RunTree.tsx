@@ -100,7 +100,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
     const line = { row, timeline, speech, search, match: matches?.get(spanId), hasFeedback: rated.has(id) };
     return {
       key: spanId,
-      label: describe(row.node.run),
+      description: describe(row.node.run),
       level: row.level,
       position: row.position,
       siblingCount: row.siblings.count,
@@ -110,6 +110,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
   }
 
   const errors = structure.errorOrigins.length;
+  const errorLabel = errors === 1 ? "Go to error" : `Next of ${plural(errors, "error")}`;
   return (
     <section class={matches ? "pane searched" : "pane"} aria-label="Runs">
       <div class="pane-tools">
@@ -140,11 +141,12 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
           <button
             type="button"
             class="button danger"
+            aria-label={errorLabel}
             title="Go to where an error began (e)"
             onClick={() => step(structure.errorOrigins, 1)}
           >
             <CircleX />
-            {errors === 1 ? "Go to error" : `Next of ${plural(errors, "error")}`}
+            <span class="wide-only">{errorLabel}</span>
           </button>
         )}
         <PlumbingSwitch count={structure.plumbingCount} />

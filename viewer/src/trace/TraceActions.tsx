@@ -19,8 +19,10 @@ import { copyText } from "../ui/CopyButton";
 const CONFIRM_MS = 2500;
 
 async function copyTrace(traceId: string, format: "json" | "markdown"): Promise<void> {
-  const response = await request(`api/traces/${traceId}/${format}`);
-  await copyText(await response.text());
+  const text = request(`api/traces/${traceId}/${format}`).then((response) => response.text());
+  if (!isSecureContext) return copyText(await text);
+  // A browser lets a page write only soon after a click, so the write begins before the text has come.
+  await Promise.all([text, navigator.clipboard.write([new ClipboardItem({ "text/plain": text })])]);
 }
 
 export function TraceActions({ trace, actions }: { trace: Trace; actions: Actions }) {

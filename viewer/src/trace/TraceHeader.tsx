@@ -62,7 +62,7 @@ export function TraceHeader({ trace }: { trace: Trace }) {
           </span>
         )}
         {thread && (
-          <Place to={href("/threads", { project, thread })} title="Read this thread">
+          <Place to={href("/threads", { project, open: thread })} title="Read this thread">
             <MessagesSquare />
             <span class="truncate">{thread}</span>
           </Place>

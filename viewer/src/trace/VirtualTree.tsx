@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useKeys } from "../ui/keys";
 
 const ROW_PX = 30;
 const BATCH_ROWS = 2;
@@ -7,8 +8,8 @@ const SPARE_ROWS = 8;
 
 export interface Item {
   key: string;
-  /** The row in words, since its columns have no headings for a screen reader. */
-  label: string;
+  /** Its figures in words, since the columns have no headings for a screen reader. */
+  description: string;
   level: number;
   position: number;
   siblingCount: number;
@@ -37,6 +38,7 @@ export function VirtualTree(props: VirtualTreeProps) {
   const scroller = useRef<HTMLDivElement>(null);
   const [first, setFirst] = useState(0);
   const [visible, setVisible] = useState(Math.ceil(innerHeight / ROW_PX));
+  const [firstKey] = useState(selectedKey);
   const wasAtEnd = useRef(false);
   const drawn = useRef<{ props: VirtualTreeProps; rows: Map<number, VNode> }>(null);
 
@@ -62,26 +64,35 @@ export function VirtualTree(props: VirtualTreeProps) {
   useLayoutEffect(() => {
     const element = scroller.current;
     if (!element) return;
+    // A button that led to another run has gone with its panel, and would leave the focus nowhere.
+    if (firstKey !== selectedKey && document.activeElement === document.body) element.focus();
     const offset = selected * ROW_PX - element.scrollTop;
     const isFar = offset < -2 * ROW_PX || offset > element.clientHeight + ROW_PX;
     element.querySelector("[aria-selected=true]")?.scrollIntoView({ block: isFar ? "center" : "nearest" });
     look();
   }, [selectedKey]);
 
+  function move(rows: number): void {
+    scroller.current?.focus();
+    onSelect(Math.max(0, Math.min(count - 1, selected + rows)), true);
+  }
+
+  useKeys({ j: () => move(1), k: () => move(-1) });
+
   function press(event: KeyboardEvent): void {
     if (event.metaKey || event.ctrlKey || event.altKey) return;
     const steps: Record<string, number> = {
       ArrowDown: 1,
-      j: 1,
+
       ArrowUp: -1,
-      k: -1,
+
       PageDown: visible - 1,
       PageUp: 1 - visible,
       End: count,
       Home: -count,
     };
     const step = steps[event.key];
-    if (step !== undefined) onSelect(Math.max(0, Math.min(count - 1, selected + step)), true);
+    if (step !== undefined) move(step);
     if (step !== undefined || onKey?.(event.key)) event.preventDefault();
   }
 
@@ -94,7 +105,7 @@ export function VirtualTree(props: VirtualTreeProps) {
         id={`row-${item.key}`}
         class="tree-row"
         role="treeitem"
-        aria-label={item.label}
+        aria-description={item.description}
         aria-level={item.level + 1}
         aria-posinset={item.position}
         aria-setsize={item.siblingCount}

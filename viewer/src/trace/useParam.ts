@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { setParams, useRoute } from "../router";
 
 const SETTLE_MS = 150;
@@ -6,18 +6,18 @@ const SETTLE_MS = 150;
 /**
  * A parameter of the URL that may change at the rate of a held key. Browsers refuse to rewrite the
  * URL that often, so with `isBrief` it follows once the value has settled.
+ * Gives the latest value, its setter, and the value in the URL.
  */
 export function useParam(name: string): [string, (value: string, isBrief?: boolean) => void, string] {
   const settled = useRoute().params.get(name) ?? "";
   const [pending, setPending] = useState<string>();
-  function settle(value: string): void {
-    setParams({ [name]: value }, { replace: true });
-    setPending(undefined);
+  const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
+  useLayoutEffect(() => () => clearTimeout(timer.current), []);
+  function set(value: string, isBrief = false): void {
+    clearTimeout(timer.current);
+    setPending(isBrief ? value : undefined);
+    if (isBrief) timer.current = setTimeout(() => set(value), SETTLE_MS);
+    else setParams({ [name]: value }, { replace: true });
   }
-  useEffect(() => {
-    if (pending === undefined) return;
-    const timer = setTimeout(settle, SETTLE_MS, pending);
-    return () => clearTimeout(timer);
-  }, [pending]);
-  return [pending ?? settled, (value, isBrief) => (isBrief ? setPending(value) : settle(value)), settled];
+  return [pending ?? settled, set, settled];
 }
