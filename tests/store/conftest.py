@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from runtree import open_store
+from tests.store.opensearch import node
 from tests.store.served import hosting
 
 
@@ -12,7 +13,11 @@ def sqlite_address(request):
     return request.getfixturevalue("tmp_path_factory").mktemp("store") / "traces.db"
 
 
-ENGINES = {"sqlite": sqlite_address, "server": sqlite_address}
+ENGINES = {
+    "sqlite": (sqlite_address, lambda: nullcontext(open_store)),
+    "server": (sqlite_address, hosting),
+    "opensearch": (lambda request: node.address(), lambda: nullcontext(node.EmptiedStore)),
+}
 
 
 def pytest_itemcollected(item):
@@ -22,8 +27,9 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="module", params=ENGINES)
 def new_store(request):
-    with hosting() if request.param == "server" else nullcontext(open_store) as opener:
-        yield lambda: opener(ENGINES[request.param](request))
+    address, opening = ENGINES[request.param]
+    with opening() as opener:
+        yield lambda: opener(address(request))
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from runtree.store import quantities
 from runtree.store.results import ShownStatus
 
 STATUSES: tuple[str, ...] = get_args(ShownStatus.__value__)
+MOST_VALUES = 100  # of tags, and of metadata keys
 
 
 class Filter(Struct, kw_only=True, omit_defaults=True):
@@ -81,6 +82,11 @@ class Filter(Struct, kw_only=True, omit_defaults=True):
 
     def but(self, **changes: Any) -> Filter:
         return Filter(**structs.asdict(self) | changes)
+
+
+def check_value_count(where: Filter) -> None:
+    if max(len(where.tag), len(where.metadata)) > MOST_VALUES:
+        raise ValueError(f"a filter takes at most {MOST_VALUES} tags, and as many metadata keys")
 
 
 def metadata_text(value: object) -> str | None:

@@ -1,7 +1,9 @@
 """What statistics are grouped by, and their percentiles."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from datetime import timedelta
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from runtree.model.ids import to_datetime
@@ -54,14 +56,22 @@ def _key(text: str) -> Key:
 
 
 def p50_and_p95_ms(microseconds: list[int]) -> tuple[float | None, float | None]:
-    if not microseconds:
-        return None, None
-    ordered = sorted(microseconds)
-    return _percentile(ordered, 50), _percentile(ordered, 95)
+    return _p50_and_p95_ms(sorted(microseconds).__getitem__, len(microseconds))
 
 
-def _percentile(ordered: list[int], percent: int) -> float:
+def p50_and_p95_ms_of_counts(counts: dict[int, int]) -> tuple[float | None, float | None]:
+    """From how often each number of microseconds occurs."""
+    values = sorted(counts)
+    ends = list(accumulate(counts[value] for value in values))
+    return _p50_and_p95_ms(lambda place: values[bisect_right(ends, place)], sum(counts.values()))
+
+
+def _p50_and_p95_ms(value_at: Callable[[int], int], count: int) -> tuple[float | None, float | None]:
+    return (_percentile(value_at, count, 50), _percentile(value_at, count, 95)) if count else (None, None)
+
+
+def _percentile(value_at: Callable[[int], int], count: int, percent: int) -> float:
     """Between two values, it lies on the line that joins them."""
-    place, part = divmod((len(ordered) - 1) * percent, 100)
-    step = ordered[place + 1] - ordered[place] if part else 0
-    return (ordered[place] * 100 + step * part) / 100_000
+    place, part = divmod((count - 1) * percent, 100)
+    step = value_at(place + 1) - value_at(place) if part else 0
+    return (value_at(place) * 100 + step * part) / 100_000

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 
 from runtree.store.address import Address, Db, address_of
 from runtree.store.base import Store
 from runtree.store.errors import StoreError
+lazy from runtree.store.opensearch.store import OpenSearchStore
+lazy from runtree.store.opensearch.target import target_of
 lazy from runtree.store.remote import RemoteStore
 lazy from runtree.store.sqlite.store import SQLiteStore
 
 
 def open_store(db: Db = None) -> Store:
-    """Open a file, which is made if it is missing, or a runtree server. Close it, or use `with`.
+    """Open a file, which is made if it is missing, a runtree server or OpenSearch. Close it, or use `with`.
 
     By default it is RUNTREE_DB, or else one file in the user's data folder.
     """
@@ -24,4 +27,7 @@ def opener_for(address: Address) -> Callable[[], Store]:
         return partial(SQLiteStore, address.text)
     if address.kind == "server":
         return partial(RemoteStore, address.text)
-    raise StoreError(f"{address} is an OpenSearch cluster, which this version of runtree cannot use")
+    target = target_of(address.text)
+    if find_spec("opensearchpy") is None:
+        raise StoreError(f"{target} needs OpenSearch's driver; run: pip install 'runtree[opensearch]'")
+    return partial(OpenSearchStore, target)

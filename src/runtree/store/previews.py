@@ -1,12 +1,21 @@
 """One short line for a run's input or output."""
 
+from runtree.model.entries import RunEntry
 from runtree.model.fields import Json
 from runtree.model.messages import ROLES
+from runtree.store.facts import Facts
+from runtree.store.sharing import Lookup, unfolded
 from runtree.wire.records import encode
 
 CHARACTERS = 200
 
 _DEEPEST = 4
+
+
+def previews_of(head: RunEntry, facts: Facts, lookup: Lookup) -> tuple[str, str]:
+    """Of a trace's input, and of its output or else its error."""
+    inputs, outputs = unfolded(head.inputs, lookup), unfolded(head.outputs, lookup)
+    return preview(inputs, "user"), preview(outputs, "assistant") or facts.error or ""
 
 
 def preview(value: dict[str, Json] | None, role: str) -> str:

@@ -4,10 +4,8 @@ from typing import Self
 
 from runtree.model.ids import from_datetime
 from runtree.store.facts import label
-from runtree.store.filters import Filter
+from runtree.store.filters import Filter, check_value_count
 from runtree.store.sqlite.sql import LISTED, is_abandoned, listed
-
-MOST_VALUES = 100  # of tags, and of metadata keys
 
 
 class Conditions:
@@ -105,8 +103,7 @@ def _has_status(table: str, status: str) -> str:
 
 
 def _describing(where: Filter, conditions: Conditions) -> Conditions:
-    if max(len(where.tag), len(where.metadata)) > MOST_VALUES:
-        raise ValueError(f"a filter takes at most {MOST_VALUES} tags, and as many metadata keys")
+    check_value_count(where)
     conditions.add_given("r.name = ?", where.name and label(where.name))
     conditions.add_given("r.run_type = ?", where.run_type)
     conditions.add_given("r.model = ?", where.model and label(where.model))

@@ -9,11 +9,11 @@ from collections.abc import Iterator
 
 from runtree.model import ids
 from runtree.store.base import Progress
+from runtree.store.deleting import REFUSING_DAYS
 from runtree.store.sqlite.connections import Database, Db
 from runtree.store.sqlite.packs import indexed_text, searched_in, unpacked
 from runtree.store.sqlite.sql import LISTED, listed, next_change
 
-REFUSING_DAYS = 30
 CAN_ERASE_IN_PLACE = sqlite3.sqlite_version_info >= (3, 42)
 
 _DAY_US = 86_400_000_000

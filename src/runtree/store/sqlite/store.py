@@ -9,9 +9,10 @@ import msgspec
 
 from runtree.model.entries import Entry, RunEntry
 from runtree.model.ids import from_datetime
-from runtree.model.options import shown
-from runtree.store.base import Progress, Store
+from runtree.store.base import Progress
 from runtree.store.batches import Batch
+from runtree.store.deleting import check_deleting, check_most_bytes
+from runtree.store.engine import MOST_DECLARED, Engine
 from runtree.store.filters import EVERYTHING, Filter
 from runtree.store.grouping import grouping
 from runtree.store.paging import SortKey, checked_limit, key_of, page_of
@@ -30,14 +31,14 @@ from runtree.store.results import (
     Trace,
     Tree,
 )
-from runtree.store.searching import words_of
 from runtree.store.sqlite import feedback, reading, summing, writing
 from runtree.store.sqlite.connections import Database, Db
 from runtree.store.sqlite.erasing import Eraser
 from runtree.store.sqlite.selecting import Selection
+from runtree.store.sqlite.sql import LISTED, listed
 
 
-class SQLiteStore(Store):
+class SQLiteStore(Engine):
     def __init__(self, path: str) -> None:
         self._database = Database(path)
 
@@ -133,8 +134,7 @@ class SQLiteStore(Store):
             return reading.changes(db, cursor, project or None)
 
     def delete(self, where: Filter, *, progress: Progress | None = None) -> int:
-        if where.q is not None and not words_of(where.q):
-            raise ValueError(f"q={shown(where.q)} has no word, and would match every trace")
+        check_deleting(where)
         with self._database.reading() as db:
             trace_ids = [hit.sort_key[1] for hit in Selection(db, where).hits()]
         eraser = Eraser(self._database, progress)
@@ -149,14 +149,27 @@ class SQLiteStore(Store):
         keep_failed: bool = False,
         progress: Progress | None = None,
     ) -> int:
-        if most_bytes is not None and most_bytes < 0:
-            raise ValueError(f"most_bytes={shown(most_bytes)} is not allowed; give a number from 0 up")
+        check_most_bytes(most_bytes)
         eraser = Eraser(self._database, progress)
         if before is not None:
             eraser.prune_before(from_datetime(before), keep_failed)
         if most_bytes is not None:
             eraser.prune_to(most_bytes, keep_failed)
         return eraser.count
+
+    def known_traces(self, trace_ids: Sequence[str]) -> set[str]:
+        with self._database.reading() as db:
+            rows = db.execute(f"SELECT trace_id FROM traces WHERE trace_id IN {LISTED}", [listed(trace_ids)])
+            return {trace_id for (trace_id,) in rows}
+
+    def declare_project(self, name: str) -> None:
+        with self._database.writing() as db:
+            db.execute("REPLACE INTO declared_projects (name) VALUES (?)", (name,))
+
+    def declared_projects(self) -> list[str]:
+        with self._database.reading() as db:
+            rows = db.execute("SELECT name FROM declared_projects ORDER BY key DESC LIMIT ?", [MOST_DECLARED])
+            return [name for (name,) in rows]
 
     def tokens(self) -> list[Token]:
         with self._database.reading() as db:

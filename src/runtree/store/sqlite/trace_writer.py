@@ -11,8 +11,8 @@ from runtree.store import totals
 from runtree.store.facts import Facts, facts_of, label, labels_of, parsed, unreadable_run
 from runtree.store.leaders import Leaders, offer, said
 from runtree.store.merging import Merged, merge, ranked
-from runtree.store.previews import preview
-from runtree.store.sharing import SharedValues, unfolded
+from runtree.store.previews import previews_of
+from runtree.store.sharing import SharedValues
 from runtree.store.sqlite.connections import Db
 from runtree.store.sqlite.packs import Packer, Packs
 from runtree.store.sqlite.sql import FACTS, LISTED, listed, next_change
@@ -178,6 +178,7 @@ class TraceWriter:
 
     def _described_by(self, head: RunEntry) -> dict[str, Any]:
         facts = facts_of(head, self._packs.value)
+        input_preview, output_preview = previews_of(head, facts, self._packs.value)
         return {
             "head": facts.span_id,
             "name": facts.name,
@@ -186,7 +187,6 @@ class TraceWriter:
             "labels": self._labels_of(head)[0],
             "start_us": facts.start_us,
             "duration_us": facts.duration_us,
-            "input_preview": preview(unfolded(head.inputs, self._packs.value), "user"),
-            "output_preview": preview(unfolded(head.outputs, self._packs.value), "assistant")
-            or (facts.error or ""),
+            "input_preview": input_preview,
+            "output_preview": output_preview,
         }

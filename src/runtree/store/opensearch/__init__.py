@@ -1,0 +1,1 @@
+"""The store on an OpenSearch cluster, which any number of processes may share."""

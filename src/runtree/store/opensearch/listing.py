@@ -1,0 +1,72 @@
+"""Pages of traces, runs and feedback, newest first."""
+
+from collections.abc import Sequence
+
+from runtree.store.filters import Filter
+from runtree.store.opensearch import conditions, reading
+from runtree.store.opensearch.clauses import descending, every, terms
+from runtree.store.opensearch.connection import Body
+from runtree.store.opensearch.documents import feedback_of, merged_of
+from runtree.store.opensearch.layout import Indices
+from runtree.store.paging import SortKey, key_of, page_of
+from runtree.store.results import Feedback, Page, RunRow, Trace
+from runtree.store.searching import match_in, words_of
+
+TRACE_ORDER = descending("start_us", "trace_id")
+
+
+def traces(indices: Indices, where: Filter, limit: int, cursor: str | None) -> Page[Trace]:
+    after, query = key_of(cursor, int, str), conditions.of_traces(indices, where)
+    indices.refresh(indices.partitions)
+    page = _page(indices, indices.partitions, query, TRACE_ORDER, reading.TRACE_FIELDS, limit, after)
+    rows = reading.traces(indices, [hit["_source"] for hit in page.items])
+    if rows and (words := words_of(where.q)):
+        by_id = {row.trace_id: row for row in rows}
+        for hit in indices.hits(
+            ",".join({hit["_index"] for hit in page.items}),
+            every(terms("trace_id", by_id), conditions.has_word(words[0])),
+            sort=["start_us", "span_id"],
+            collapse={"field": "trace_id"},
+            size=len(rows),
+        ):
+            by_id[hit["_routing"]].match = match_in(merged_of(hit["_source"]).run, words[0])
+    return Page(rows, page.next)
+
+
+def runs(indices: Indices, where: Filter, limit: int, cursor: str | None) -> Page[RunRow]:
+    after, query, words = key_of(cursor, int, str, str), conditions.of_runs(indices, where), words_of(where.q)
+    order, fields = descending("start_us", "span_id", "trace_id"), ["kept"] if words else reading.RUN_FIELDS
+    indices.refresh(indices.partitions)
+    page = _page(indices, indices.partitions, query, order, fields, limit, after)
+    rows = reading.runs(indices, page.items)
+    for row, hit in zip(rows, page.items, strict=True):
+        row.match = match_in(merged_of(hit["_source"]).run, words[0]) if words else None
+    return Page(rows, page.next)
+
+
+def feedback(
+    indices: Indices, run_ids: Sequence[str], where: Filter, limit: int, cursor: str | None
+) -> Page[Feedback]:
+    after, names = key_of(cursor, int, str), f"{indices.partitions},{indices.catalog}"
+    query = every(conditions.of_feedback(where), terms("run_id", run_ids) if run_ids else None)
+    indices.refresh(names)
+    page = _page(indices, names, query, descending("time_us", "feedback_id"), ["kept"], limit, after)
+    found: dict[str, Feedback] = {}  # one that is on its way to its trace is in both for a moment
+    for hit in page.items:
+        entry = feedback_of(hit["_source"])
+        found.setdefault(entry.id, reading.feedback(entry, hit.get("_routing")))
+    return Page(list(found.values()), page.next)
+
+
+def _page(
+    indices: Indices,
+    names: str,
+    query: Body,
+    order: list[Body],
+    fields: list[str],
+    limit: int,
+    after: SortKey | None,
+) -> Page[Body]:
+    start = {"search_after": after} if after else {}
+    hits = indices.hits(names, query, sort=order, size=limit + 1, _source=fields, **start)
+    return page_of(((tuple(hit["sort"]), hit) for hit in hits), limit)
