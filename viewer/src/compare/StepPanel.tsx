@@ -9,7 +9,7 @@ import { RunIcon } from "../trace/RunIcon";
 import { isEmpty, Section } from "../trace/Section";
 import { Boundary, Failure, Loading } from "../ui/Notice";
 import { Figures } from "./Figures";
-import { CHANGE_LABELS, loadDifferences, runOf, type Step, usageOf } from "./steps";
+import { CHANGE_LABELS, type Difference, loadDifferences, runOf, type Step, usageOf } from "./steps";
 import { TextDiff } from "./TextDiff";
 
 export function StepPanel({ step }: { step: Step }) {
@@ -54,8 +54,10 @@ function RunLink({ run, side }: { run: RunRow; side: string }) {
 function Differences({ a, b }: { a: RunRow; b: RunRow }) {
   const { data, error, reload } = useLoad((signal) => loadDifferences(a, b, signal), [a, b]);
   if (!data) return error ? <Failure error={error} what="differences" retry={reload} /> : <Loading />;
+  // A long conversation would push the reason for a failure out of sight.
+  const isValue = ({ path }: Difference) => Number(/^(?:in|out)puts/.test(path));
   return (
-    <Some items={data} atOnce={20}>
+    <Some items={data.toSorted((first, second) => isValue(first) - isValue(second))} atOnce={20}>
       {(difference, index) => <TextDiff key={index} difference={difference} />}
     </Some>
   );

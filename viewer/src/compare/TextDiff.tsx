@@ -3,8 +3,10 @@ import { JsonTree } from "../content/JsonTree";
 import { asText, isFields } from "../content/json";
 import { Text } from "../content/Text";
 import { Value } from "../content/Value";
+import type { Status } from "../data/types";
 import { plural } from "../format";
 import { isEmpty } from "../trace/Section";
+import { StatusBadge } from "../ui/Status";
 import type { Difference } from "./steps";
 import { differingWords, type Piece } from "./words";
 
@@ -19,36 +21,41 @@ export function TextDiff({ difference: { path, a, b } }: { difference: Differenc
     const write = typeof a === typeof b ? asText : (value: unknown) => JSON.stringify(value, null, 2);
     return differingWords(write(a), write(b));
   }, [a, b]);
-  const side = (value: unknown, own: "removed" | "added") =>
-    words ? (
-      <div class={typeof value === "string" ? "text" : "text text-code"}>
-        {words.pieces.map((piece) => drawn(piece, own, showsAll, () => setShowsAll(true)))}
+  const side = (letter: "a" | "b", value: unknown) =>
+    value !== undefined && (
+      <div>
+        <span class="side" data-side={letter}>
+          {letter.toUpperCase()}
+        </span>
+        {path === "status" ? (
+          <div>
+            <StatusBadge status={value as Status} />
+          </div>
+        ) : words ? (
+          <div class={typeof value === "string" ? "text" : "text text-code"}>
+            {words.pieces.map((piece) =>
+              drawn(piece, letter === "a" ? "removed" : "added", showsAll, () => setShowsAll(true)),
+            )}
+          </div>
+        ) : (
+          <Alone value={value} />
+        )}
       </div>
-    ) : (
-      <Alone value={value} />
     );
   return (
     <div class={words ? "difference" : "difference one-sided"}>
-      <h3 class="truncate">{path.slice(0, 300)}</h3>
-      <div>
-        <span class="side" data-side="a">
-          A
-        </span>
-        {side(a, "removed")}
-      </div>
-      <div>
-        <span class="side" data-side="b">
-          B
-        </span>
-        {side(b, "added")}
-      </div>
+      <h3 class="truncate">
+        {path.slice(0, 300)}
+        {!words && `, only in ${a === undefined ? "B" : "A"}`}
+      </h3>
+      {side("a", a)}
+      {side("b", b)}
       {words?.isCut && <p class="faint">The rest is too long to compare here. Open each run to read it.</p>}
     </div>
   );
 }
 
 function Alone({ value }: { value: unknown }) {
-  if (value === undefined) return <span class="faint">Not there</span>;
   if (typeof value === "string")
     return (
       <div>

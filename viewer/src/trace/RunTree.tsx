@@ -127,7 +127,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
             onKeyDown={(event) => event.key === "Enter" && step(found, event.shiftKey ? -1 : 1)}
           />
           <span class="faint number" role="status">
-            {matches && !isSearching && tally(found, selected)}
+            {matches && (isSearching ? "Searching…" : tally(found, selected))}
           </span>
           {!typed && <kbd>/</kbd>}
         </label>
