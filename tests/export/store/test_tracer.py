@@ -197,3 +197,26 @@ def test_a_late_run_of_a_deleted_trace_is_counted_as_dropped(place, tmp_path):
         assert store.delete(runtree.Filter(trace_id=only_tree(store).trace.trace_id)) == 1
         assert program.communicate(b"\n")[0] == b"False Counts(sent=0, spooled=0, dropped=1)\n"
     assert store.traces().items == []
+
+
+def test_its_threads_cause_no_warning_at_a_fork_but_the_programs_own_do(tmp_path):
+    source = """
+        import os, threading, runtree
+
+        def fork():
+            try:
+                if os.fork() == 0:
+                    os._exit(0)
+                print("quiet")
+            except DeprecationWarning:
+                print("warned")
+            os.wait()
+
+        with runtree.span("work"):
+            runtree.flush()
+            fork()
+            threading.Thread(target=threading.Event().wait, daemon=True).start()
+            fork()
+    """
+    env = {"RUNTREE_DB": str(tmp_path / "traces.db"), "PYTHONWARNINGS": "error::DeprecationWarning:__main__"}
+    assert run_program(tmp_path, source, env=env).stdout.split() == ["quiet", "warned"]
