@@ -1,5 +1,6 @@
 """What a model has said so far, as masked pieces that can be stored before it has finished."""
 
+import re
 from collections import deque
 from typing import Any
 
@@ -7,7 +8,7 @@ from runtree.model.entries import TextEntry
 from runtree.model.fields import Message
 from runtree.model.limits import MIB
 from runtree.model.run import Run
-from runtree.model.secrets import without_unfinished_word
+from runtree.model.secrets import LONGEST_KEY, without_unfinished_word
 from runtree.model.snapshot import snapshot
 
 MOST_CHARACTERS = MIB
@@ -15,6 +16,7 @@ RULE_REACH = 128  # a user's rule may match several words, so this many more cha
 
 _WINDOW = 2048
 _LONGEST_TAIL = 65_536
+_UNFINISHED_URL = re.compile(r"(?<=://)[!-~]++\Z")
 
 
 class Speech:
@@ -42,7 +44,7 @@ class Speech:
             return None
         self._tail += "".join([self._heard.popleft() for _ in range(len(self._heard))])
         held_back = RULE_REACH if self._run._state.redactor.has_rules else 0
-        masked = self._mask(without_unfinished_word(self._tail))
+        masked = self._mask(_settled(self._tail))
         shown = masked[: max(0, len(masked) - held_back)]
         if shown == self._sent_tail:
             return None
@@ -60,10 +62,10 @@ class Speech:
         """Let go of its start, unless a secret spans the cut."""
         if len(self._tail) < 2 * _WINDOW:
             return
-        head = without_unfinished_word(self._tail[:-_WINDOW])
+        head = _settled(self._tail[:-_WINDOW])
         rest = self._tail[len(head) :]
         masked_head = self._mask(head)
-        is_clean = masked_head + self._mask(without_unfinished_word(rest)) == masked
+        is_clean = masked_head + self._mask(_settled(rest)) == masked
         if is_clean and self._sent_tail.startswith(masked_head):
             self._tail, self._sent_tail = rest, self._sent_tail[len(masked_head) :]
             self._tail_offset += len(masked_head)
@@ -73,3 +75,9 @@ class Speech:
         taken.unfinished = True
         masked: str = self._run._state.redactor.view(taken)
         return masked
+
+
+def _settled(text: str) -> str:
+    """Without a last word or URL, where only a later `@` would show what came before to be a secret."""
+    url = _UNFINISHED_URL.search(text, max(0, len(text) - LONGEST_KEY))
+    return text[: url.start()] if url else without_unfinished_word(text)

@@ -50,11 +50,13 @@ def test_the_pieces_add_up_to_the_text(text, size):
     [
         f"use {KEY} now",
         "postgres://app:a1B2$a1B2@db/main",
+        "redis://:a1B2@a1B2.a1B2@cache/0",
+        "git clone https://a1B2.a1B2%a1B2@example.com/x",
         'set "password": "a1B2 a1B2" there',
         "Authorization: Bearer a1B2a1B2.a1B2a1B2a1B2a1B2",
         "-----BEGIN RSA PRIVATE KEY-----\n" + ("a1B2" * 16 + "\n") * 80 + "-----END RSA PRIVATE KEY-----",
     ],
-    ids=["key", "url", "named", "bearer", "pem"],
+    ids=["key", "url", "at", "user", "named", "bearer", "pem"],
 )
 def test_no_piece_holds_any_of_a_secret(secret, size):
     texts, pieces = spoken(["word " * 810, *in_pieces(f"{secret}\nThe end.", size)])
