@@ -1,7 +1,10 @@
 """`StoreTracer`: keeps runs in runtree's own store."""
 
+from copy import copy
+from functools import partial
 from typing import Any
 
+from runtree.core import context
 from runtree.core.audience import Audience
 from runtree.core.handlers import ChunkSink
 from runtree.core.span import Span
@@ -12,6 +15,7 @@ from runtree.export.sender import Sender
 from runtree.model import ids, variables
 from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.feedback import Feedback
+from runtree.model.parents import span_id_of
 from runtree.model.run import RunFields
 from runtree.store.address import Db, address_of
 from runtree.wire import records
@@ -41,6 +45,15 @@ class StoreTracer(Exporter):
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (type(self), self._address.text, self._token)
 
+    def _route_for(self, span: Span) -> Route:
+        """A server that also gets the runs of LangSmith's SDK must be told of one parent by both."""
+        between = context.process.between
+        if not (between and self._address.kind == "server" and (parent := between(span, self._address.text))):
+            return self._route
+        route = copy(self._route)
+        route.encode = partial(_encode, parent_id=parent)
+        return route
+
     def _runtree_feedback(self, feedback: Feedback, audience: Audience) -> bool:
         self._route.delivery.batcher.add_item(records.encode(FeedbackEntry(**feedback._asdict())))
         return True
@@ -64,7 +77,7 @@ def _rebuild(kind: type[StoreTracer], db: str, token: str) -> StoreTracer:
     return kind(db, token=token)
 
 
-def _encode(run: RunFields, phase: Phase) -> bytes:
+def _encode(run: RunFields, phase: Phase, parent_id: str | None = None) -> bytes:
     state, is_open = run._state, phase == "start"
     entry = RunEntry(
         run.trace_id,
@@ -86,7 +99,9 @@ def _encode(run: RunFields, phase: Phase) -> bytes:
         reference_example_id=state.reference_example_id,
         written_us=ids.now_us(),
     )
-    if state.trace.remote is not None:  # any other follows from the tree
+    if parent_id is not None:
+        entry.parent_run_id, entry.parent_span_id = parent_id, span_id_of(parent_id)
+    elif state.trace.remote is not None:  # any other follows from the tree
         entry.dotted_order = state.dotted_order()
     if is_open:
         entry.writer = pulse.writer

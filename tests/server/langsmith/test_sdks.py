@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 import runtree
+from runtree.store.remote import RemoteStore
 from tests.mock_apis import Answer, MockApis
 from tests.server.langsmith.sending import outline, stored, traces_of
-from tests.support import ROOT, run_python
+from tests.support import ROOT, run_python, write_program
 
 PROGRAMS = Path(__file__).parent / "programs"
 QUESTION = {"role": "user", "content": "Weather in Oslo?"}
@@ -212,3 +213,33 @@ def test_what_runtrees_own_tracer_sends_comes_out_as_it_was_recorded(server, pro
     assert runs[1]["usage"] == root.child_runs[0].usage | {"cost": pytest.approx(75e-6)}
     assert runs[2]["error"] == only(root.child_runs[1].error, "type", "message", "traceback")
     assert runs[0]["events"] == [root.events[1]]
+
+
+def test_a_program_that_also_stores_its_runs_there_gives_one_tree(server, project, tmp_path):
+    source = """
+        import langsmith, langsmith.wrappers, openai, runtree
+
+        model = langsmith.wrappers.wrap_openai(openai.OpenAI())
+
+        @runtree.trace
+        def ask():
+            model.chat.completions.create(model="gpt-4o-mini", messages=[{"role": "user", "content": "Hi"}])
+
+        @langsmith.traceable
+        def plan():
+            ask()
+
+        with runtree.span("answer"):
+            plan()
+        runtree.flush(60)
+    """
+    env = variables(server, project) | {"RUNTREE_DB": server.url, "RUNTREE_TOKEN": server.token}
+    with MockApis(Answer()) as models:
+        env |= {"RUNTREE_PROJECT": project, "OPENAI_BASE_URL": f"{models.url}/v1", "OPENAI_API_KEY": "no"}
+        run_python("-m", "runtree", "run", "--quiet", write_program(tmp_path, source), env=env)
+    with RemoteStore(server.url, server.token) as store:
+        [trace] = store.traces(runtree.Filter(project=project)).items
+        rows = store.tree(trace.trace_id).runs
+    names = ["answer", "plan", "ask", "ChatOpenAI", "openai.chat.completions"]
+    assert [(row.depth, row.name) for row in rows] == list(enumerate(names))
+    assert trace.total_tokens == 15
