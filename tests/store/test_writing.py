@@ -207,3 +207,12 @@ def test_tokens(store):
     assert store.tokens() == [reader, writer]
     store.set_token("a", None)
     assert store.tokens() == [writer]
+
+
+@pytest.mark.parametrize("size", [1, 80, 200, 1024, 40_000])
+def test_an_event_of_any_size_comes_back(store, size):
+    data = {"text": "x" * size, "steps": [{"said": "y" * size}], "counts": [1] * size}
+    events = [{"name": "n" * size, "time": "2027-01-01T00:00:00+00:00", "data": data}] * 2
+    keep(store, opened(1, events=events))
+    keep(store, run(1))
+    assert store.bodies(TRACE)[0].events == events
