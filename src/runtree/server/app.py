@@ -16,8 +16,9 @@ from runtree.server.backend import Backend
 from runtree.server.origins import OriginGuard
 from runtree.server.replies import error_reply
 from runtree.server.retention import Pruner, read_retention
-from runtree.store.address import Db, address_of, token_of
+from runtree.store.address import Db, token_of
 from runtree.store.base import Store
+from runtree.store.engine import Engine
 from runtree.store.opening import open_store
 
 # The first that matches answers.
@@ -48,11 +49,10 @@ def create_app(
     kept = None if retention is None else read_retention(retention, keep_failed)
     if keep_failed and not kept:
         raise ValueError("keeping failed traces needs a retention, such as 30d")
-    kind = None if isinstance(db, Store) else address_of(db).kind
-    if kind == "server":  # RUNTREE_DB may well name this very server
-        raise ValueError("the store to serve is itself a server; give a file's path as --db or db=")
     store = db if isinstance(db, Store) else open_store(db)
-    backend = Backend(store, token, writers=4 if kind == "opensearch" else 1)
+    if not isinstance(store, Engine):  # RUNTREE_DB may well name this very server
+        raise ValueError("the store to serve is itself a server; give a file or a cluster as --db or db=")
+    backend = Backend(store, token)
     pruner = kept and Pruner(store, kept)
 
     @asynccontextmanager

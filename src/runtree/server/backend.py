@@ -12,13 +12,13 @@ from runtree.server.feed import Feed
 from runtree.server.metrics import Level, Metrics
 from runtree.server.readiness import Readiness
 from runtree.server.writer import Writer
-from runtree.store.base import Store
+from runtree.store.engine import Engine
 
 
 class Backend:
-    def __init__(self, store: Store, token: str | None, *, writers: int) -> None:
+    def __init__(self, store: Engine, token: str | None) -> None:
         self.store = store
-        self.writer = Writer(store, threads=writers)
+        self.writer = Writer(store, threads=4 if store.is_cluster else 1)
         self.tokens = Tokens(token, lambda: self.read(store.tokens))
         self.feed = Feed(store, self.read)
         # Apart, so that a flood of batches cannot starve the viewer, or a host app's own threads.

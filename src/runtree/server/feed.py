@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from runtree.store.base import Store
+from runtree.store.engine import Engine
 from runtree.store.errors import StoreBusyError
 from runtree.store.results import Changes, Located, Trace
 
 POLL_SECONDS = 0.03
+_CLUSTER_POLL_SECONDS = 0.1
 _MOST_UNSENT = 20_000
 
 _log = logging.getLogger("runtree.server")
@@ -66,7 +67,7 @@ class Watcher:
 class Feed:
     """It polls only while someone watches."""
 
-    def __init__(self, store: Store, read: Callable[[Callable[[], Any]], Awaitable[Any]]) -> None:
+    def __init__(self, store: Engine, read: Callable[[Callable[[], Any]], Awaitable[Any]]) -> None:
         self._store = store
         self._read = read
         self._watchers: set[Watcher] = set()
@@ -108,7 +109,7 @@ class Feed:
                 cursor = changes.cursor
                 for watcher in watchers:
                     watcher.add(changes, texts.get(watcher.trace_id))
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(_CLUSTER_POLL_SECONDS if self._store.is_cluster else POLL_SECONDS)
 
     def _look(
         self, cursor: str | None, watched: set[str], unread: set[str]

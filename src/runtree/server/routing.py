@@ -29,7 +29,7 @@ from runtree.server.access import Access
 from runtree.server.backend import Backend
 from runtree.server.compression import decompress
 from runtree.server.replies import error_reply
-from runtree.store.base import Store
+from runtree.store.engine import Engine
 from runtree.store.errors import StoreBusyError, StoreError
 from runtree.store.results import Refusal
 
@@ -128,7 +128,7 @@ async def off_loop[**P, T](request: Request, work: Callable[P, T], *args: P.args
     return await backend_of(request).decode(partial(work, *args, **kwargs))
 
 
-async def read[T](request: Request, query: Callable[[Store], T]) -> T:
+async def read[T](request: Request, query: Callable[[Engine], T]) -> T:
     """Calls `query` off the loop. It may build the whole response there."""
     backend = backend_of(request)
     return await backend.read(partial(query, backend.store))

@@ -36,6 +36,13 @@ def test_a_run_may_reach_one_before_its_parent_reaches_the_other(servers, projec
     assert list(traces_of(servers[0], project)) == ["root"]
 
 
+def test_a_project_that_one_created_is_known_to_the_other(servers, project):
+    created = servers[0].http.post("/sessions", json={"name": project}).json()
+    assert servers[1].get(f"/sessions/{created['id']}") == created
+    send(servers[1], "post", run("root", session_id=created["id"]))
+    assert list(traces_of(servers[0], project)) == ["root"]
+
+
 def test_runs_that_reach_both_at_once_make_one_tree(servers, project):
     chance = random.Random(7)
     with ThreadPoolExecutor(8) as pool:

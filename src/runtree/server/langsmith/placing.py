@@ -7,7 +7,6 @@ also where they reach different servers.
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import batched
 
 from msgspec.structs import replace
 from starlette.requests import Request
@@ -17,7 +16,8 @@ from runtree.model.providers.api import Object
 from runtree.server.langsmith.feedback import feedback_entry
 from runtree.server.langsmith.views import find_run
 from runtree.server.routing import access_of, backend_of, read, write
-from runtree.store.base import MOST_PAGE_ITEMS, Store
+from runtree.store.base import Store
+from runtree.store.engine import Engine
 from runtree.store.filters import Filter
 from runtree.store.results import Refusal
 from runtree.wire.langsmith_decoding import names_its_trace
@@ -73,7 +73,8 @@ class Placer:
         }
         if not moved:
             return refusals
-        indexes, again = list(moved), await self._write(list(moved.values()), set(moves.values()))
+        indexes = list(moved)
+        again = await self._write(list(moved.values()), set(moves.values()), children)
         return [refusal for refusal in refusals if refusal.index not in moved] + [
             Refusal(indexes[refusal.index], refusal.reason) for refusal in again
         ]
@@ -85,13 +86,9 @@ class Placer:
         place = find_run(store, run_id, self._project)
         return next(iter(store.bodies(place[0], [place[1]])), None) if place else None
 
-    def _moves(self, inferred: set[str], children: Sequence[str], store: Store) -> dict[str, str]:
+    def _moves(self, inferred: set[str], children: Sequence[str], store: Engine) -> dict[str, str]:
         """By the id of each stray, the trace that it belongs to."""
-        doubtful = inferred | {
-            trace.trace_id
-            for some in batched(children, MOST_PAGE_ITEMS, strict=False)
-            for trace in store.traces(Filter(trace_id=some, project=self._project), limit=len(some)).items
-        }
+        doubtful = inferred | store.known_traces(children)
         return {stray: home for stray in doubtful if (home := self._home_of(stray, store)) != stray}
 
     def _home_of(self, stray: str, store: Store) -> str:

@@ -2,7 +2,6 @@
 
 import uuid
 from functools import cached_property, lru_cache
-from weakref import WeakKeyDictionary
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -10,7 +9,6 @@ from starlette.responses import Response
 
 from runtree.model.fields import Json
 from runtree.model.foreign import masked_label
-from runtree.server.backend import Backend
 from runtree.server.langsmith.bodies import object_in
 from runtree.server.langsmith.parameters import window
 from runtree.server.replies import json_reply
@@ -20,10 +18,6 @@ from runtree.store.filters import Filter
 from runtree.wire.langsmith_values import read_id
 
 TENANT_ID = uuid.UUID("6f1d2c0e-5b7a-4c39-9d52-72756e747265")
-_MOST_CREATED = 10_000
-
-# The store knows a project by its runs, and a program may create one before it has any.
-_created: WeakKeyDictionary[Backend, dict[str, None]] = WeakKeyDictionary()
 
 
 @lru_cache(4096)
@@ -45,7 +39,7 @@ class Projects:
     def names(self) -> dict[str, str]:
         """By id."""
         names = [project.name for project in self._backend.store.projects()]
-        names += _created.get(self._backend, {}).copy()
+        names += self._backend.store.declared_projects()
         return {project_id(name): name for name in names if self._access.sees(name)}
 
     def name_of(self, own_id: str) -> str:
@@ -58,10 +52,7 @@ async def post(request: Request) -> Response:
         raise ValueError("a project needs a name")
     name = masked_label(name)
     access_of(request).narrowed(name)
-    created = _created.setdefault(backend_of(request), {})
-    if len(created) >= _MOST_CREATED:
-        del created[next(iter(created))]
-    created[name] = None
+    await read(request, lambda store: store.declare_project(name))
     return json_reply(_session(name))
 
 
