@@ -44,7 +44,8 @@ def address_of(db: Db = None) -> Address:
         return Address("file", str(path.absolute()))
     if scheme.lower() not in _KINDS:
         raise ValueError(
-            f"{scheme}:// is no kind of store; give a file's path, or a server's http(s):// address"
+            f"{scheme}:// is no kind of store; give a file's path, or a server's http(s):// address, "
+            "or a cluster's opensearch+http(s):// one"
         )
     return Address(_KINDS[scheme.lower()], f"{scheme.lower()}://{rest.rstrip('/')}")
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import cast
 
 from runtree.model.entries import Entry, FeedbackEntry, RunEntry, TextEntry
-from runtree.store.checking import checked
+from runtree.store.checking import MOST_DEPTH, checked
 from runtree.store.merging import Merged, merge, ranked
 from runtree.store.results import Refusal
 from runtree.store.sharing import SharedValues
+from runtree.wire.records import decode
 
 
 class TraceBatch:
@@ -19,8 +21,9 @@ class TraceBatch:
 
 
 class Batch:
-    def __init__(self, entries: Sequence[Entry], project: str | None) -> None:
+    def __init__(self, entries: Sequence[Entry], project: str | None, *, shares: bool = True) -> None:
         self.project = project
+        self._shares = shares  # or else its runs stay whole
         self.traces: dict[str, TraceBatch] = defaultdict(TraceBatch)
         self.feedback: list[tuple[int, FeedbackEntry]] = []
         self.writers: set[str] = set()
@@ -33,8 +36,11 @@ class Batch:
 
     def _add(self, index: int, entry: Entry, line: bytes) -> None:
         if isinstance(entry, RunEntry):
+            if self._shares:
+                self.traces[entry.trace_id].values.fold(entry)
+            elif line.count(b"[") + line.count(b"{") > MOST_DEPTH:
+                SharedValues().fold(cast(RunEntry, decode(line)))  # only to refuse what is too deep
             trace = self.traces[entry.trace_id]
-            trace.values.fold(entry)
             trace.runs[entry.span_id] = merge(trace.runs.get(entry.span_id), ranked(entry, line))
             trace.indices.append(index)
             if entry.writer is not None:

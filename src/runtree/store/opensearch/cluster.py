@@ -80,6 +80,7 @@ class Cluster(Connection):
 
     def refresh(self, indices: str) -> None:
         """Lets searches find all that any process has written."""
+        self.search(indices, {"match_none": {}}, size=0)  # it fails at once where a refresh would hang
         _patiently(self._refresh, indices)
 
     def _refresh(self, indices: str) -> None:

@@ -74,15 +74,23 @@ class Connection:
         )
 
     def request(
-        self, method: str, path: str, body: Body | bytes | None = None, seconds: int = 0, **options: object
+        self,
+        method: str,
+        path: str,
+        body: Body | bytes | None = None,
+        seconds: int = 0,
+        ignore: int = 0,
+        **options: object,
     ) -> Body:
-        """It may be carried out twice."""
+        """It may be carried out twice. The status to `ignore` is no failure."""
         if self._process != os.getpid():  # a forked child must not read its parent's replies
             self._transport, self._process = self._connect(), os.getpid()
         params = {name: str(value).lower() for name, value in options.items()}
         timeout: Any = urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds or _REPLY_SECONDS)
         try:
-            reply = self._transport.perform_request(method, path, params, body, timeout=timeout)
+            reply = self._transport.perform_request(method, path, params, body, timeout, (ignore,))
+        except opensearchpy.ConnectionTimeout:
+            raise StoreError(f"{self.target} did not answer in time; see to the cluster's health") from None
         except opensearchpy.ConnectionError as error:
             raise StoreError(f"{self.target} {self._unreachable(error.info)}") from None
         except opensearchpy.TransportError as error:

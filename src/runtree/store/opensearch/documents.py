@@ -1,4 +1,4 @@
-"""The documents of a partition. Only `kept` can be read back, and the other fields serve queries."""
+"""The documents of a partition. Only `kept` is read back, and the other fields serve queries."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -8,7 +8,7 @@ from xxhash import xxh3_64_hexdigest
 
 from runtree.model.entries import FeedbackEntry
 from runtree.model.fields import Json
-from runtree.store.facts import Facts, label, labels_of, milliseconds, parsed
+from runtree.store.facts import Facts, label, milliseconds, parsed
 from runtree.store.merging import Merged
 from runtree.store.opensearch.cluster import Key
 from runtree.store.opensearch.connection import Body
@@ -82,7 +82,7 @@ def trace_document(trace_id: str, state: State) -> Body:
     )
 
 
-def run_document(merged: Merged, facts: Facts, stamp: Stamp) -> Body:
+def run_document(merged: Merged, facts: Facts, labels: dict[str, str], stamp: Stamp) -> Body:
     run, usage = merged.run, parsed(facts.usage) or {}
     counted = usage if stamp.is_counted else {}
     kept = {"facts": facts, "project": stamp.project, "is_trace_root": stamp.is_trace_root}
@@ -100,7 +100,7 @@ def run_document(merged: Merged, facts: Facts, stamp: Stamp) -> Body:
         status=facts.status,
         writer=facts.writer and label(facts.writer),
         tags=run.tags and [label(tag) for tag in run.tags],
-        labels=run.metadata and _label_terms(labels_of(run.metadata, as_it_is)),
+        labels=_label_terms(labels),
         is_root=run.parent_span_id is None,
         has_error=facts.status == "error",
         start_us=facts.start_us,

@@ -10,7 +10,7 @@ from runtree.store.opensearch import changes
 from runtree.store.opensearch.catalog import place_key
 from runtree.store.opensearch.clauses import either, every, exists, no, term, terms, within
 from runtree.store.opensearch.cluster import Write
-from runtree.store.opensearch.connection import Body, ReplyError
+from runtree.store.opensearch.connection import Body
 from runtree.store.opensearch.layout import DAY_US, Indices, period_end_us
 from runtree.store.results import Located
 
@@ -71,12 +71,14 @@ class Eraser:
         indices = self._indices
         prunable = every(_prunable(keep_failed), within("start_us", lt=before_us))
         sources = [{"terms": {"field": "_index"}}]
+        counts = dict.fromkeys(indices.request("GET", f"/{indices.partitions}/_alias"), (0, 0))
+        for bucket in indices.buckets(indices.partitions, _TRACES, sources, old={"filter": prunable}):
+            counts[bucket["key"][0]] = bucket["doc_count"], bucket["old"]["doc_count"]
         kept = []
-        for bucket in list(indices.buckets(indices.partitions, _TRACES, sources, old={"filter": prunable})):
-            [name], count = bucket["key"], bucket["doc_count"]
+        for name, (count, old) in counts.items():
             # One whose time is not over may be getting newer traces at this moment.
             is_over = (period_end_us(name) or 1 << 62) <= min(before_us, ids.now_us())
-            if is_over and bucket["old"]["doc_count"] == count:
+            if is_over and old == count:
                 self._drop(name)
                 self._advance(count)
             else:
@@ -89,11 +91,7 @@ class Eraser:
 
     def _drop(self, partition: str) -> None:
         self._indices.delete_matching(self._indices.catalog, term("partition", partition))
-        try:
-            self._indices.request("DELETE", f"/{partition}")
-        except ReplyError as error:
-            if error.status != 404:  # another server was first
-                raise
+        self._indices.request("DELETE", f"/{partition}", ignore=404)  # another server may have been first
 
     def prune_to(self, most_bytes: int, keep_failed: bool) -> None:
         """Takes every run to be the same size."""

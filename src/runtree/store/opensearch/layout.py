@@ -49,6 +49,8 @@ _PARTITION = {
     "text": {"type": "text", "analyzer": "grams", "norms": False},
     **_FEEDBACK,
 }
+_META = {"_meta": {"runtree_format": FORMAT}}
+_CODEC = "best_compression"
 _ANALYSIS = {
     "tokenizer": {"grams": {"type": "ngram", "min_gram": GRAM, "max_gram": GRAM}},
     "analyzer": {"grams": {"tokenizer": "grams"}},
@@ -71,26 +73,36 @@ class Indices(Cluster):
         return self.partitions[:-1] + (day if start_us > now_us - _DAILY_US else day[:7])
 
     def set_up(self) -> None:
-        """Several processes may do this at once. The template comes last, and shows that all is there."""
-        path = f"/_index_template/{self.target.prefix}.runs"
-        try:
-            [template] = self.request("GET", path)["index_templates"]
-        except ReplyError as error:
-            if error.status != 404:
-                raise
-        except KeyError:
-            raise self.stranger() from None
-        else:
-            return self._check_format(template["index_template"].get("_meta", {}).get("runtree_format"))
-        target = self.target
-        shards = target.shards or self.request("GET", "/_cluster/health")["number_of_data_nodes"]
-        self._create(self.catalog, self._definition(shards, _CATALOG))
-        self._create(self.changes, self._definition(1, _fields("time_us", "long")))
-        partition = self._definition(shards, _PARTITION, analysis=_ANALYSIS, codec="best_compression")
-        partition["mappings"] |= {"_routing": {"required": True}, "_source": {"includes": ["kept"]}}
-        template = {"index_patterns": [self.partitions], "priority": 500, "version": FORMAT}
-        self.request("PUT", path, template | {"template": partition, "_meta": {"runtree_format": FORMAT}})
-        return None
+        """Makes what is missing. Several processes may do so at once."""
+        prefix = self.target.prefix
+        templates = {each["name"]: each["index_template"] for each in self._templates()}
+        lasting = self.request("GET", f"/{self.catalog},{self.changes}/_mapping", ignore_unavailable=True)
+        for holder in (*templates.values(), *(index["mappings"] for index in lasting.values())):
+            self._check_format(holder.get("_meta", {}).get("runtree_format"))
+        patterns = {self.catalog: self.catalog, self.changes: self.changes, f"{prefix}.runs": self.partitions}
+        if missing := patterns.keys() - templates.keys():
+            shards = self.target.shards or self.request("GET", "/_cluster/health")["number_of_data_nodes"]
+            definitions = {
+                self.catalog: self._definition(shards, _CATALOG),
+                self.changes: self._definition(1, _fields("time_us", "long")),
+                f"{prefix}.runs": self._definition(shards, _PARTITION, analysis=_ANALYSIS, codec=_CODEC),
+            }
+            for name in missing:
+                template = {"index_patterns": [patterns[name]], "priority": 500, "version": FORMAT} | _META
+                self.request("PUT", f"/_index_template/{name}", template | {"template": definitions[name]})
+        for name in {self.catalog, self.changes} - lasting.keys():
+            try:
+                self.request("PUT", f"/{name}")
+            except ReplyError as error:
+                if "resource_already_exists" not in str(error):
+                    raise
+
+    def _templates(self) -> list[Body]:
+        path = f"/_index_template/{self.target.prefix}.*"
+        reply = self.request("GET", path, ignore=404, cluster_manager_timeout="5s")
+        if "index_templates" not in reply:
+            raise self.stranger()
+        return list(reply["index_templates"])
 
     def _check_format(self, found: object) -> None:
         if not isinstance(found, int):
@@ -101,15 +113,6 @@ class Indices(Cluster):
                 f"to {FORMAT}); upgrade runtree"
             )
 
-    def _create(self, name: str, definition: Body) -> None:
-        try:
-            self.request("PUT", f"/{name}", definition)
-        except ReplyError as error:
-            if "resource_already_exists" not in str(error):
-                raise
-            mappings = self.request("GET", f"/{name}/_mapping")[name]["mappings"]
-            self._check_format(mappings.get("_meta", {}).get("runtree_format"))
-
     def _definition(self, shards: int, fields: Body, **settings: object) -> Body:
         replicas = self.target.replicas
         settings |= {"auto_expand_replicas": "0-1"} if replicas is None else {"number_of_replicas": replicas}
@@ -119,7 +122,7 @@ class Indices(Cluster):
             "mapping.nested_objects.limit": 1_000_000,
         }
         fields = fields | {"kept": {"type": "object", "enabled": False}}
-        mappings = {"dynamic": "strict", "properties": fields, "_meta": {"runtree_format": FORMAT}}
+        mappings = {"dynamic": "strict", "properties": fields} | _META
         return {"settings": settings, "mappings": mappings}
 
 

@@ -12,13 +12,12 @@ from runtree.store.paging import SortKey, key_of, page_of
 from runtree.store.results import Feedback, Page, RunRow, Trace
 from runtree.store.searching import match_in, words_of
 
-TRACE_ORDER = descending("start_us", "trace_id")
+_TRACE_ORDER = descending("start_us", "trace_id")
+_NEWEST_PAGES = 8
 
 
 def traces(indices: Indices, where: Filter, limit: int, cursor: str | None) -> Page[Trace]:
-    after, query = key_of(cursor, int, str), conditions.of_traces(indices, where)
-    indices.refresh(indices.partitions)
-    page = _page(indices, indices.partitions, query, TRACE_ORDER, reading.TRACE_FIELDS, limit, after)
+    page = _page_of_traces(indices, where, limit, key_of(cursor, int, str))
     rows = reading.traces(indices, [hit["_source"] for hit in page.items])
     if rows and (words := words_of(where.q)):
         by_id = {row.trace_id: row for row in rows}
@@ -31,6 +30,26 @@ def traces(indices: Indices, where: Filter, limit: int, cursor: str | None) -> P
         ):
             by_id[hit["_routing"]].match = match_in(merged_of(hit["_source"]).run, words[0])
     return Page(rows, page.next)
+
+
+def _page_of_traces(indices: Indices, where: Filter, limit: int, after: SortKey | None) -> Page[Body]:
+    """A join reads every run that matches. Where most do, the newest traces' runs alone fill the page."""
+    own, of_runs = conditions.own_of_traces(indices, where), conditions.of_some_runs(where)
+    indices.refresh(indices.partitions)
+
+    def page(names: str, among: Body | None) -> Page[Body]:
+        query = every(own, among, *(conditions.in_some_run(every(clause, among)) for clause in of_runs))
+        return _page(indices, names, query, _TRACE_ORDER, reading.TRACE_FIELDS, limit, after)
+
+    if of_runs:
+        newest = _page(indices, indices.partitions, own, _TRACE_ORDER, [], _NEWEST_PAGES * limit, after)
+        if not newest.items:
+            return newest
+        among = terms("trace_id", (hit["sort"][1] for hit in newest.items))
+        found = page(",".join({hit["_index"] for hit in newest.items}), among)
+        if found.next or not newest.next:
+            return found
+    return page(indices.partitions, None)
 
 
 def runs(indices: Indices, where: Filter, limit: int, cursor: str | None) -> Page[RunRow]:
@@ -67,6 +86,8 @@ def _page(
     limit: int,
     after: SortKey | None,
 ) -> Page[Body]:
-    start = {"search_after": after} if after else {}
-    hits = indices.hits(names, query, sort=order, size=limit + 1, _source=fields, **start)
+    body: Body = {"_source": fields} if fields else {"stored_fields": "_none_"}
+    if after:
+        body["search_after"] = after
+    hits = indices.hits(names, query, sort=order, size=limit + 1, **body)
     return page_of(((tuple(hit["sort"]), hit) for hit in hits), limit)

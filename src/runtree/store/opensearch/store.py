@@ -57,7 +57,8 @@ class OpenSearchStore(Engine):
         if time.monotonic() > self._trimmed + _TRIM_SECONDS:
             self._trimmed = time.monotonic()
             changes.trim(self._indices)
-        return writing.write(self._indices, Batch(entries, project))
+        # Each run's document stands alone, and the index's compression takes the place of sharing.
+        return writing.write(self._indices, Batch(entries, project, shares=False))
 
     def traces(
         self, where: Filter = EVERYTHING, *, limit: int = 50, cursor: str | None = None

@@ -60,7 +60,7 @@ class TraceUpdate:
         state = self.state = state_of(trace)
         self._version = trace.version if trace else ABSENT
         self.is_foreign = trace is not None and self._confined_to not in (None, state.project)
-        if self.is_foreign or not (self._span_ids or (trace and self.feedback)):
+        if self.is_foreign or not (self._arrived or (trace and self.feedback)):
             return []
 
         held = {span_id: found.get(run_key(*place, span_id)) for span_id in self._span_ids}
@@ -69,7 +69,8 @@ class TraceUpdate:
         facts = {span_id: facts_of(merged.run, as_it_is) for span_id, merged in runs.items()}
         self.has_changed |= any(state.runs.get(span_id) != new for span_id, new in facts.items())
         self._recount(facts)
-        if not self._describe({span_id: merged.run for span_id, merged in runs.items()}):
+        labels = {span_id: labels_of(one.run.metadata or {}, as_it_is) for span_id, one in runs.items()}
+        if not self._describe({span_id: merged.run for span_id, merged in runs.items()}, labels):
             self._span_ids.update(state.runs)
             return None
         self._set_feedback()
@@ -82,7 +83,7 @@ class TraceUpdate:
         writes = [
             Write(
                 run_key(*place, span_id),
-                documents.run_document(merged, facts[span_id], stamps[span_id]),
+                documents.run_document(merged, facts[span_id], labels[span_id], stamps[span_id]),
                 was.version if (was := held[span_id]) else ABSENT,
             )
             for span_id, merged in runs.items()
@@ -115,13 +116,12 @@ class TraceUpdate:
         state.below |= totals.recount({span: totals.link_of(facts) for span, facts in changed.items()}, held)
         state.runs |= changed
 
-    def _describe(self, runs: dict[str, RunEntry]) -> bool:
+    def _describe(self, runs: dict[str, RunEntry], labels: dict[str, dict[str, str]]) -> bool:
         """False if that takes all of the trace's runs, and they have not been read."""
         state = self.state
         has_all = self._span_ids >= state.runs.keys()
         if has_all and runs:
             state.leaders = {}
-        labels = {span_id: labels_of(run.metadata or {}, as_it_is) for span_id, run in runs.items()}
         if not all(offer(state.leaders, run, labels[span_id]) for span_id, run in runs.items()):
             return False
         if head := runs.get(state.head.span_id):

@@ -1,6 +1,6 @@
 """Applies one batch, in a number of requests that does not grow with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from operator import attrgetter
 
 from runtree.model import ids
@@ -8,14 +8,12 @@ from runtree.model.entries import DEFAULT_PROJECT
 from runtree.store.batches import Batch, TraceBatch
 from runtree.store.checking import DELETED, FOREIGN
 from runtree.store.facts import label, start_of
-from runtree.store.merging import Merged
 from runtree.store.opensearch import catalog, changes, erasing, feedback
 from runtree.store.opensearch.clauses import either, every, term, terms
 from runtree.store.opensearch.cluster import ABSENT, Key
 from runtree.store.opensearch.layout import Indices
 from runtree.store.opensearch.updates import TraceUpdate, apply
 from runtree.store.results import Located, Refusal
-from runtree.store.sharing import whole
 
 
 def write(indices: Indices, batch: Batch) -> list[Refusal]:
@@ -26,7 +24,7 @@ def write(indices: Indices, batch: Batch) -> list[Refusal]:
         trace_id: TraceUpdate(
             place.partition,
             trace_id,
-            _whole_runs(batch.traces[trace_id]),
+            batch.traces[trace_id].runs,
             confined_to=confined_to or None,
             seems_new=place.version == ABSENT,
         )
@@ -53,14 +51,15 @@ def write(indices: Indices, batch: Batch) -> list[Refusal]:
     }
 
     span_ids = {span_id for update in done for span_id in batch.traces[update.trace_id].runs}
-    unsettled = _look_back(indices, done, span_ids) if span_ids else set()
+    unsettled = _look_back(indices, updates.keys(), span_ids) if span_ids else set()
     if batch.feedback:
         taken, refused = feedback.add(indices, batch.feedback, is_confined=bool(confined_to))
         unsettled |= taken
         refusals += refused
     if unsettled:
         done += (settled := feedback.settle(indices, unsettled))
-        _look_back(indices, settled, set())
+        named = {entry.trace_id for _, entry in batch.feedback if entry.trace_id}
+        _look_back(indices, named.union(update.trace_id for update in settled), set())
 
     changed = [(each.partition, each.trace_id, each.state.project) for each in done if each.has_changed]
     changes.log(indices, changes.Record(changed, speaking=list(speaking)))
@@ -71,15 +70,9 @@ def _start_us(part: TraceBatch) -> int:
     return min(filter(None, (start_of(merged.run) for merged in part.runs.values())), default=ids.now_us())
 
 
-def _whole_runs(part: TraceBatch) -> dict[str, Merged]:
-    """Each document stands alone. The index's compression takes the place of sharing."""
-    lookup = part.values.__getitem__
-    return {span_id: Merged(whole(one.run, lookup), one.sources) for span_id, one in part.runs.items()}
-
-
-def _look_back(indices: Indices, written: Sequence[TraceUpdate], span_ids: set[str]) -> set[Key]:
+def _look_back(indices: Indices, written: Iterable[str], span_ids: set[str]) -> set[Key]:
     """Erases what a deletion crossed with, and returns the feedback that may be waiting for these runs."""
-    tombstones = every(term("kind", "tombstone"), terms("trace_id", (each.trace_id for each in written)))
+    tombstones = every(term("kind", "tombstone"), terms("trace_id", written))
     query = either(tombstones, terms("awaited_span_id", span_ids))
     hits = list(indices.scan(indices.catalog, query, ["feedback_id", "trace_id"], _source=["kind"]))
     if deleted := [hit["_id"] for hit in hits if hit["_source"]["kind"] == "tombstone"]:
