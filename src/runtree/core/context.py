@@ -100,7 +100,17 @@ class Block(Frame):
 
 
 class Process:
-    __slots__ = ("between", "enclose", "epoch", "foreign_parent", "hand_off", "is_idle", "locator", "options")
+    __slots__ = (
+        "enclose",
+        "epoch",
+        "foreign_parent",
+        "hand_off",
+        "is_idle",
+        "locator",
+        "options",
+        "run_between",
+        "span_between",
+    )
 
     def __init__(self) -> None:
         self.options = Options()
@@ -111,10 +121,12 @@ class Process:
 
         # Puts a root under the program's own OpenTelemetry span.
         self.enclose: Callable[[Frame], Frame] | None = None
+        # Finds the program's OpenTelemetry span between a run and its parent.
+        self.span_between: Callable[[Span], RemoteParent | None] | None = None
         # Finds the run of LangSmith's SDK that a root starts inside.
         self.foreign_parent: Callable[[Span], RemoteParent | None] | None = None
-        # Finds the id of that SDK's run between a run and its parent, if it goes to the given server.
-        self.between: Callable[[Span, str], str | None] | None = None
+        # Finds that SDK's run between a run and its parent, if it goes to the given server.
+        self.run_between: Callable[[Span, str], RemoteParent | None] | None = None
         # Notes on a frame that goes to another thread what that SDK's context, which stays behind, says.
         self.hand_off: Callable[[Frame], Frame] | None = None
 

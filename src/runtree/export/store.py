@@ -15,9 +15,9 @@ from runtree.export.sender import Sender
 from runtree.model import ids, variables
 from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.feedback import Feedback
-from runtree.model.parents import span_id_of
+from runtree.model.parents import RemoteParent
 from runtree.model.run import RunFields
-from runtree.store.address import Db, address_of
+from runtree.store.address import Address, Db, address_of
 from runtree.wire import records
 
 # Each brings the libraries that only it needs.
@@ -36,6 +36,7 @@ class StoreTracer(Exporter):
     def __init__(self, db: Db = None, *, token: str | None = None) -> None:
         self._address = address = address_of(db)
         self._token = variables.text("RUNTREE_TOKEN") if token is None else token
+        self._shares_otlp = _gets_every_span(address)
         sender: Sender = (
             ServerSender(address, self._token) if address.kind == "server" else DirectSender(address)
         )
@@ -46,12 +47,18 @@ class StoreTracer(Exporter):
         return _rebuild, (type(self), self._address.text, self._token)
 
     def _route_for(self, span: Span) -> Route:
-        """A server that also gets the runs of LangSmith's SDK must be told of one parent by both."""
-        between = context.process.between
-        if not (between and self._address.kind == "server" and (parent := between(span, self._address.text))):
+        """A server that also gets another SDK's runs must be given one tree, or it counts calls twice."""
+        if self._address.kind != "server":
+            return self._route
+        process, remote = context.process, span.state.trace.remote
+        parent = process.run_between(span, self._address.text) if process.run_between else None
+        if self._shares_otlp and not (remote and remote.is_left_out_of_otel):
+            span.is_otel_span = True
+            parent = parent or (process.span_between(span) if process.span_between else None)
+        if parent is None:
             return self._route
         route = copy(self._route)
-        route.encode = partial(_encode, parent_id=parent)
+        route.encode = partial(_encode, parent=parent)
         return route
 
     def _runtree_feedback(self, feedback: Feedback, audience: Audience) -> bool:
@@ -73,11 +80,19 @@ class _Listener(ExportListener):
         super().end(span)
 
 
+def _gets_every_span(address: Address) -> bool:
+    """A span under a run is always sampled, so a sampler that may leave some out is not overruled."""
+    name = variables.first_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+    endpoint = variables.text(name).rstrip("/").removesuffix("/v1/traces")
+    sampler = variables.text("OTEL_TRACES_SAMPLER").lower().removeprefix("parentbased_")
+    return endpoint.lower() == address.text.lower() and sampler in ("", "always_on")
+
+
 def _rebuild(kind: type[StoreTracer], db: str, token: str) -> StoreTracer:
     return kind(db, token=token)
 
 
-def _encode(run: RunFields, phase: Phase, parent_id: str | None = None) -> bytes:
+def _encode(run: RunFields, phase: Phase, parent: RemoteParent | None = None) -> bytes:
     state, is_open = run._state, phase == "start"
     entry = RunEntry(
         run.trace_id,
@@ -99,8 +114,8 @@ def _encode(run: RunFields, phase: Phase, parent_id: str | None = None) -> bytes
         reference_example_id=state.reference_example_id,
         written_us=ids.now_us(),
     )
-    if parent_id is not None:
-        entry.parent_run_id, entry.parent_span_id = parent_id, span_id_of(parent_id)
+    if parent is not None:
+        entry.parent_run_id, entry.parent_span_id = parent.run_id, parent.span_id
     elif state.trace.remote is not None:  # any other follows from the tree
         entry.dotted_order = state.dotted_order()
     if is_open:

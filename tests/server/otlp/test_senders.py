@@ -7,7 +7,7 @@ import pytest
 
 import runtree
 from tests.mock_apis import Answer, MockApis
-from tests.support import run_python
+from tests.support import run_python, write_program
 
 PROGRAMS = Path(__file__).parent / "programs"
 CALL = {"id": "c1", "name": "weather", "arguments": {"city": "Paris"}}
@@ -186,3 +186,33 @@ def test_runtrees_own_tracer(otlp_server):
     assert [{key: run.get(key) for key in keys} for run in runs] == [
         {key: run.to_dict()[key] for key in keys} for _, run in collector.traced_runs[0].walk()
     ]
+
+
+@pytest.mark.parametrize("also_otlp", ["false", "true"])
+def test_a_program_that_also_stores_its_runs_there_gives_one_tree(otlp_server, tmp_path, also_otlp):
+    source = """
+        import openai, runtree
+        from openinference.instrumentation.openai import OpenAIInstrumentor
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+        provider = TracerProvider()
+        provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
+        OpenAIInstrumentor().instrument(tracer_provider=provider)
+        with runtree.span("answer"), provider.get_tracer("app").start_as_current_span("plan"):
+            with runtree.span("ask"):
+                openai.OpenAI().chat.completions.create(model="gpt-4o-mini", messages=[])
+        runtree.flush(60)
+    """
+    url, token, project = otlp_server.url, otlp_server.token, f"both-{also_otlp}"
+    env = {"RUNTREE_DB": url, "RUNTREE_TOKEN": token, "RUNTREE_PROJECT": project, "RUNTREE_OTLP": also_otlp}
+    env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_HEADERS": f"x-api-key={token}"}
+    with MockApis(Answer()) as models:
+        env |= {"OPENAI_BASE_URL": f"{models.url}/v1", "OPENAI_API_KEY": "no"}
+        run_python("-m", "runtree", "run", "--quiet", write_program(tmp_path, source), env=env)
+    [trace] = otlp_server.get("/api/traces", project=project)["traces"]
+    rows = otlp_server.get(f"/api/traces/{trace['trace_id']}")["runs"]
+    names = ["answer", "plan", "ask", "ChatCompletion", "openai.chat.completions"]
+    assert [(row.get("depth", 0), row["name"]) for row in rows] == list(enumerate(names))
+    assert trace["total_tokens"] == 15

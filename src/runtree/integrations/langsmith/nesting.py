@@ -39,7 +39,7 @@ def install() -> None:
     when_imported("langsmith.run_helpers", _offer_parents)
     when_imported("langchain_core.tracers.langchain", _watch_langchain_tracer)
     context.process.foreign_parent = _enclosing_run
-    context.process.between = _run_between
+    context.process.run_between = _run_between
 
 
 def clients_sending(span: Span) -> list[sdk.Client]:
@@ -78,7 +78,7 @@ def _enclosing_run(span: Span) -> RemoteParent | None:
     return None
 
 
-def _run_between(span: Span, address: str) -> str | None:
+def _run_between(span: Span, address: str) -> RemoteParent | None:
     try:
         if span.parent is None or (run := sdk.current_run()) is None:
             return None
@@ -87,7 +87,7 @@ def _run_between(span: Span, address: str) -> str | None:
         if sent and sent.is_sampled and trace_id_of(sent.dotted_order) == span.run.trace_id:
             above, _, own = sent.dotted_order.rpartition(".")
             if span.parent.state.id in above and run_id_of(own) != span.state.id:
-                return run_id_of(own)
+                return RemoteParent.of_run(sent.dotted_order)
     except Exception as error:
         contain(error, "a run could not be stored under that of LangSmith's SDK")
     return None

@@ -64,6 +64,16 @@ class _Overlay:
         tracestate = span.trace_state.to_header() if span.trace_state else None
         return _Enclosure(frame, found._replace(otel_flags=int(span.trace_flags), tracestate=tracestate))
 
+    def span_between(self, span: Span) -> RemoteParent | None:
+        own, parent = self._store.get_current(), span.parent
+        if parent is None or own.get(_ATTACHED_IN) != parent.state.id:
+            return None
+        inner = otel.get_current_span(own).get_span_context()
+        if not (isinstance(inner, otel.SpanContext) and inner.trace_flags.sampled):
+            return None
+        found = RemoteParent.of_span(otel.format_trace_id(inner.trace_id), otel.format_span_id(inner.span_id))
+        return found if found.trace_id == span.run.trace_id and found.span_id != parent.run.span_id else None
+
 
 class _Enclosure(Block):
     """It holds where a pool or `bind` made it current. A block that ends falls back past it."""
@@ -83,6 +93,7 @@ def install() -> None:
     overlay = _Overlay(otel_context._RUNTIME_CONTEXT)
     otel_context._RUNTIME_CONTEXT = overlay  # type: ignore[assignment]
     context.process.enclose = overlay.enclose
+    context.process.span_between = overlay.span_between
 
 
 def _sent_span(frame: Frame) -> Span | None:
