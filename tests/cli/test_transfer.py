@@ -184,3 +184,13 @@ def test_one_trace_as_a_page(cli, tmp_path):
     page = (tmp_path / "trace.html").read_text()
     assert (page[:15], "Where is my parcel?" in page, "上海" in page) == ("<!doctype html>", True, False)
     assert cli("export", "--html").error().startswith("--html takes one trace")
+
+
+def test_an_erased_trace_is_named_once_with_the_way_to_restore_it(cli, tmp_path):
+    cli("export", "-o", path := tmp_path / "all.jsonl")
+    cli("rm", "00000001")
+    result = cli("import", path, "--json")
+    [line] = result.err.splitlines()
+    assert f"the trace {run_id(1)} was erased" in line
+    assert line.endswith("import into another with --db")
+    assert (result.code, json.loads(result.out)["refused"] > 1) == (1, True)

@@ -11,6 +11,7 @@ from runtree.model.entries import Entry, FeedbackEntry, Heartbeat, RunEntry, Tex
 from runtree.model.limits import MIB
 from runtree.store import paging
 from runtree.store.base import Progress, Store
+from runtree.store.checking import DELETED
 from runtree.store.filters import EVERYTHING, Filter
 from runtree.store.nesting import BODIES_AT_ONCE, entries_of
 from runtree.store.results import Feedback, Trace
@@ -19,6 +20,8 @@ from runtree.wire.json_files import Fault
 
 BATCH_ENTRIES = 500
 BATCH_BYTES = 4 * MIB
+
+_ERASED = "the trace {} was erased from this store and stays so; to restore it, import into another with --db"
 
 
 class _Writable(Protocol):
@@ -65,6 +68,7 @@ def import_file(
 ) -> Counter[str]:
     """Returns how many `runs` and `feedback` it stored, and how many records it `refused` and reported."""
     counts = Counter(runs=0, feedback=0, refused=0)
+    erased: set[str] = set()  # each is reported once
 
     def refuse(fault: Fault) -> None:
         counts["refused"] += 1
@@ -73,10 +77,15 @@ def import_file(
     for lines, entries in _batches(exports.decode(json_files.read(file)), refuse):
         refusals = {refusal.index: refusal.reason for refusal in store.write(entries, project=project)}
         for index, entry in enumerate(entries):
-            if index in refusals:
-                refuse(Fault(lines[index], refusals[index]))
-            else:
+            if index not in refusals:
                 _count(entry, counts)
+            elif refusals[index] != DELETED:
+                refuse(Fault(lines[index], refusals[index]))
+            elif (trace_id := getattr(entry, "trace_id", "")) in erased:
+                counts["refused"] += 1
+            else:
+                erased.add(trace_id)
+                refuse(Fault(lines[index], _ERASED.format(trace_id)))
         after_batch()
     return counts
 
