@@ -249,6 +249,8 @@ def test_feedback(server, client, project):
     for number in range(3):
         client.create_feedback(root["id"], "right", score=number > 0, correction={"answer": number})
     client.update_feedback(early.id, score=0.5)
+    with pytest.raises(Exception, match="erased only with its trace"):
+        client.delete_feedback(early.id)
     read = client.read_feedback(early.id)
     assert (read.score, read.value, read.comment) == (0.5, "warm", "password=[REDACTED]")
     assert str(read.trace_id) == root["id"]

@@ -21,6 +21,7 @@ _TABLE: list[tuple[tuple[str, str], Literal["read", "write", "nothing"], str, st
     (_V1, "read", "GET", "/feedback", feedback.get_list),
     (_V1, "read", "GET", "/feedback/{id}", feedback.get),
     (_V1, "read", "PATCH", "/feedback/{id}", feedback.patch),
+    (_V1, "read", "DELETE", "/feedback/{id}", feedback.delete),
     (_V2, "read", "POST", "/runs/query", runs.query_v2),
     (_V2, "read", "GET", "/runs/{id}", runs.get_v2),
     (_V2, "read", "POST", "/traces/query", runs.query_traces),

@@ -38,6 +38,11 @@ async def patch(request: Request) -> Response:
     return await _save(request, await off_loop(request, read_feedback, fields))
 
 
+async def delete(request: Request) -> Response:
+    reason = "feedback is erased only with its trace; change it with update_feedback, or use `runtree rm`"
+    raise HTTPException(405, reason, {"Allow": "GET, PATCH"})
+
+
 async def get(request: Request) -> Response:
     return json_reply(_shown(feedback_entry(await _named(request))))
 
