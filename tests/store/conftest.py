@@ -21,7 +21,8 @@ ENGINES = {
 
 
 def pytest_itemcollected(item):
-    if item.name == "test_any_order_and_any_number_of_times[server]":  # it makes hundreds of apps
+    # It makes hundreds of apps, or thousands of requests. OpenSearch has a shorter one, against SQLite.
+    if item.name.startswith("test_any_order_and_any_number_of_times[") and "sqlite" not in item.name:
         item.add_marker(pytest.mark.slow)
 
 

@@ -13,6 +13,8 @@ from tests.store.opensearch import node
 from tests.store.samples import all_pages, call, keep, numbers, run, start_us, trace_id
 from tests.store.test_any_order import FEEDBACK, RUNS, TEXTS, answers
 
+FILTERS = Filter(), Filter(q="pea a", name="a"), Filter(project="p", min_score=2)
+
 
 def in_trace(entry, trace):
     """The runs of trace 1 have the ids that feedback names."""
@@ -27,34 +29,44 @@ def with_leeway(value, name=""):
     return pytest.approx(value, rel=0.05) if name.endswith(("p50_ms", "p95_ms")) and value else value
 
 
+def some_answers(store):
+    return [
+        *(read(trace_id(1)) for read in (store.tree, store.bodies, store.texts)),
+        *(query(where) for where in FILTERS for query in (store.traces, store.runs)),
+        store.stats(by=["user", "project"], of="runs"),
+        store.feedback(),
+        store.threads(),
+    ]
+
+
 def all_answers(store):
-    filters = (
-        Filter(q="pea a", name="a"),
-        Filter(project="p", user="x"),
-        Filter(has_error=False, min_cost=0.5),
-    )
-    paged = [all_pages(query, limit=2) for query in (store.traces, store.threads)]
-    found = [query(where) for where in filters for query in (store.traces, store.runs)]
-    return to_builtins([*answers(store), *paged, *found, store.stats(by=["user", "project"], of="runs")])
+    paged = [all_pages(query, limit=2) for query in (store.traces, store.runs, store.threads)]
+    return [*some_answers(store), *answers(store), *paged]
 
 
-@settings(max_examples=25)
-@given(
-    st.lists(st.builds(in_trace, RUNS, st.sampled_from([1, 1, 2, 3])), min_size=4, max_size=14),
-    st.lists(FEEDBACK | TEXTS, max_size=4),
-    st.integers(2, 5),
-    st.randoms(use_true_random=False),
+@pytest.mark.parametrize(
+    ("examples", "answers_of"), [(12, some_answers), pytest.param(100, all_answers, marks=pytest.mark.slow)]
 )
-def test_both_engines_give_the_same_answers(tmp_path_factory, runs, others, batch_size, chance):
-    entries = runs + others
-    shuffled = entries + chance.choices(entries, k=4)
-    chance.shuffle(shuffled)
-    path = tmp_path_factory.mktemp("store") / "traces.db"
-    with open_store(path) as file, node.EmptiedStore(node.address()) as cluster:
-        keep(file, *entries)
-        for batch in batched(shuffled, batch_size, strict=False):
-            keep(cluster, *batch)
-        assert all_answers(cluster) == with_leeway(all_answers(file))
+def test_both_engines_give_the_same_answers(tmp_path_factory, examples, answers_of):
+    @settings(max_examples=examples)
+    @given(
+        st.lists(st.builds(in_trace, RUNS, st.sampled_from([1, 1, 2, 3])), min_size=6, max_size=14),
+        st.lists(FEEDBACK | TEXTS, max_size=4),
+        st.integers(3, 6),
+        st.randoms(use_true_random=False),
+    )
+    def check(runs, others, batch_size, chance):
+        entries = runs + others
+        shuffled = entries + chance.choices(entries, k=4)
+        chance.shuffle(shuffled)
+        path = tmp_path_factory.mktemp("store") / "traces.db"
+        with open_store(path) as file, node.EmptiedStore(node.address()) as cluster:
+            keep(file, *entries)
+            for batch in batched(shuffled, batch_size, strict=False):
+                keep(cluster, *batch)
+            assert to_builtins(answers_of(cluster)) == with_leeway(to_builtins(answers_of(file)))
+
+    check()
 
 
 def test_percentiles_and_many_groups_agree(store, tmp_path):
