@@ -7,10 +7,12 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 
 import httpx
 import pytest
 
+from runtree.server.retention import read_retention
 from runtree.store.errors import StoreError
 from runtree.store.opening import open_store
 from runtree.store.paging import items
@@ -110,6 +112,19 @@ def test_retention(tmp_path):
         store.write([root("old", **old), root("failed", status="error", **old), root("new")])
     with serving(tmp_path / "traces.db", "--retention", "30 days, 10GB", "--keep-failed") as server:
         eventually(lambda: names(server) == ["new", "failed"])
+
+
+@pytest.mark.parametrize(
+    ("age", "is_cluster", "cutoff"),
+    [
+        ("30d", True, "2027-01-01T00:00Z"),
+        ("30d", False, "2027-01-01T23:30Z"),
+        ("1d", True, "2027-01-30T23:30Z"),
+    ],
+)
+def test_a_cluster_with_a_long_retention_drops_whole_days(age, is_cluster, cutoff):
+    now = datetime.fromisoformat("2027-02-01T00:30+01:00")
+    assert read_retention(age, False).cutoff(now, is_cluster=is_cluster) == datetime.fromisoformat(cutoff)
 
 
 def test_retention_repeats(tmp_path):

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from runtree.model.options import shown
 from runtree.store import quantities
-from runtree.store.base import Store
+from runtree.store.engine import Engine
 
 _SHORTEST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
+_WHOLE_DAYS_FROM = timedelta(days=7)
 
 _log = logging.getLogger("runtree.server")
 
@@ -19,6 +20,14 @@ class Retention(NamedTuple):
     age: timedelta | None
     most_bytes: int | None
     keep_failed: bool
+
+    def cutoff(self, now: datetime, *, is_cluster: bool) -> datetime | None:
+        """A cluster drops a whole day's index for far less than it deletes that day's traces one by one."""
+        if self.age is None:
+            return None
+        exact = now.astimezone(UTC) - self.age
+        is_daily = is_cluster and self.age >= _WHOLE_DAYS_FROM
+        return exact.replace(hour=0, minute=0, second=0, microsecond=0) if is_daily else exact
 
 
 def read_retention(text: str, keep_failed: bool) -> Retention:
@@ -36,7 +45,7 @@ def read_retention(text: str, keep_failed: bool) -> Retention:
 class Pruner:
     """On a thread of its own, since a mounted app gets no lifespan in which to start a task."""
 
-    def __init__(self, store: Store, retention: Retention) -> None:
+    def __init__(self, store: Engine, retention: Retention) -> None:
         self._store = store
         self._retention = retention
         self._stopping = threading.Event()
@@ -52,7 +61,7 @@ class Pruner:
         pause = age.total_seconds() / 10 if age else _LONGEST_PAUSE_SECONDS
         while not self._stopping.is_set():
             try:
-                before = datetime.now(UTC) - age if age else None
+                before = self._retention.cutoff(datetime.now(UTC), is_cluster=self._store.is_cluster)
                 self._store.prune(
                     before=before, most_bytes=most_bytes, keep_failed=keep_failed, progress=self._go_on
                 )
