@@ -32,7 +32,7 @@ def test_example(tmp_path, source, printed):
         addresses = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url}
         keys = {"OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
         keys |= {"LANGSMITH_ENDPOINT": langsmith.url, "LANGSMITH_API_KEY": langsmith.api_key}
-        result = run_program(tmp_path, source, env=addresses | keys)
+        result = run_program(tmp_path, source, env=addresses | keys, cwd=tmp_path)
     assert (timeless(result.stdout), result.stderr) == (timeless(printed), "")
 
 
