@@ -107,3 +107,18 @@ def test_no_character_is_syntax_and_no_word_is_too_long(store):
     keep(store, run(1, trace=9, name="abc"))
     found = [numbers(store.traces(Filter(q=word))) for word in words]
     assert found == [[1, 0], [1], [2], [3], [4], [5]]
+
+
+def test_a_search_pages_alike_for_rare_common_and_old_words(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("runtree.store.opensearch.listing._FEW_RUNS", 5)
+    words = {"all": range(40), "old": range(12), "rare": (3, 30, 31), "even": range(0, 40, 2)}
+    entries = [
+        run(number, trace=trace, start_us=start_us(0, trace**3), name=word)
+        for number, (word, traces) in enumerate(words.items(), 1)
+        for trace in traces
+    ]
+    with open_store(tmp_path / "traces.db") as file:
+        for each in (store, file):
+            keep(each, *entries)
+        for q, limit in ((None, 9), ("all", 4), ("old", 3), ("rare", 2), ("even rare", 1), ("old even", 2)):
+            assert all_pages(store.traces, Filter(q=q), limit=limit) == file.traces(Filter(q=q)).items

@@ -106,9 +106,9 @@ class Cluster(Connection):
     def hits(self, indices: str, query: Body, **body: Any) -> list[Body]:
         return list(self.search(indices, query, **body)["hits"]["hits"])
 
-    def aggregate(self, indices: str, query: Body, aggregation: Body) -> Body:
+    def aggregate(self, indices: str, query: Body, aggregation: Body, **body: Any) -> Body:
         """Empty while there is no index."""
-        reply = self.search(indices, query, size=0, aggs={"it": aggregation})
+        reply = self.search(indices, query, size=0, aggs={"it": aggregation}, **body)
         return dict(reply.get("aggregations", {}).get("it", {}))
 
     def scan(
