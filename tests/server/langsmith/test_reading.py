@@ -104,8 +104,8 @@ def test_arguments_of_list_runs(client, runs):
         ('and(eq(run_type, "chain"), gt(latency, 4), gt(total_tokens, 1000))', "ask"),
         ('gte(latency, "4s")', "plan ask"),
         ("gt(total_cost, 0.004)", "model plan ask"),
-        (f'and(gt(start_time, "{LATER}"), or(neq(error, null), eq(status, "pending")))', "waiting tool"),
-        (f'lt(end_time, "{LATER}")', "model plan ask"),
+        ('and(gt(start_time, "LATER"), or(neq(error, null), eq(status, "pending")))', "waiting tool"),
+        ('lt(end_time, "LATER")', "model plan ask"),
         ('and(has(tags, "beta"), not(has(tags, "retry")))', "ask"),
         ('and(eq(metadata_key, "tier"), eq(metadata_value, "gold"))', "ask"),
         ('and(eq(metadata_key, "gold"), eq(metadata_value, "free"))', ""),
@@ -132,7 +132,9 @@ def test_arguments_of_list_runs(client, runs):
     ],
 )
 def test_filter(client, runs, expression, expected):
-    assert names(client.list_runs(project_name=PROJECT, filter=expression)) == expected
+    assert (
+        names(client.list_runs(project_name=PROJECT, filter=expression.replace("LATER", LATER))) == expected
+    )
 
 
 @pytest.mark.parametrize(
