@@ -3,7 +3,19 @@ import os
 import platform
 from functools import partial
 
-from benchmarks import browser, calls, exports, langchain_runs, pages, scaling, sdks, servers, startup, tokens
+from benchmarks import (
+    browser,
+    calls,
+    cluster,
+    exports,
+    langchain_runs,
+    pages,
+    scaling,
+    sdks,
+    servers,
+    startup,
+    tokens,
+)
 from benchmarks.measure import Row, amount, in_new_process
 
 ROWS = [
@@ -55,7 +67,7 @@ def main() -> None:
         say("\n| memory held by | peak |\n|---|--:|")
         for title in stalls:
             say(f"| {title} | {in_new_process(MEMORY[title]) / 1e6:.1f} MB |")
-    for module in (servers, pages):
+    for module in (servers, pages, cluster):
         if wanted(module.TITLE):
             say("")
             for line in module.table():

@@ -29,6 +29,7 @@ class Backend:
             try:
                 until(lambda: process.poll() is not None or self.is_up())
                 assert process.poll() is None, "the server did not start"
+                self.pid = process.pid
                 self.start_seconds = time.perf_counter() - began
                 time.sleep(2)
                 self.idle_bytes = psutil.Process(process.pid).memory_info().rss
@@ -62,15 +63,12 @@ class Backend:
 
 
 class Runtree(Backend):
+    def __init__(self, folder, db=None):
+        super().__init__(folder)
+        self.db = db or f"{folder}/traces.db"
+
     def start(self, port):
-        command = [
-            sys.executable,
-            "-m",
-            "runtree",
-            "serve",
-            f"--db={self.folder}/traces.db",
-            f"--port={port}",
-        ]
+        command = [sys.executable, "-m", "runtree", "serve", f"--db={self.db}", f"--port={port}"]
         return subprocess.Popen(command, stdout=subprocess.DEVNULL)
 
     def has(self, trace):
