@@ -103,6 +103,13 @@ def test_a_match_shows_the_run_and_the_text_around_the_word(filled, store):
     )
 
 
+def test_a_match_keeps_to_one_value_and_usage_is_not_searched(store):
+    reply = {"role": "assistant", "content": "A needle.", "usage": {"input_tokens": 8675309}}
+    keep(store, run(1, inputs={"q": "before"}, outputs=reply, tags=["after"]))
+    assert store.runs(Filter(q="needle")).items[0].match.text == "A needle."
+    assert numbers(store.traces(Filter(q="8675309"))) == []
+
+
 def test_a_replaced_value_is_no_longer_found(store):
     keep(store, opened(1, outputs={"a": "draft " * 100, "b": "sketch"}))
     keep(store, run(1, outputs={"a": "final"}))

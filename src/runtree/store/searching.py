@@ -40,7 +40,7 @@ def text_of(values: list[Json]) -> str:
 
 
 def texts_in(values: list[Json]) -> list[str]:
-    """Strings and numbers, without keys, messages' roles, base64 media, vectors and references."""
+    """Strings and numbers, without keys, messages' roles and usage, base64 media, vectors and references."""
     texts: list[str] = []
     _collect(values, None, texts)
     return texts
@@ -56,7 +56,11 @@ def _collect(items: Iterable[Json], role: Json, texts: list[str]) -> None:
             if item != role and (size < _SHORTEST_MEDIA or not _MEDIA.fullmatch(item)):
                 texts.append(item)
         elif kind is dict:
-            _collect(item.values(), item.get("role") if "content" in item else None, texts)
+            own_role = item.get("role") if "content" in item else None
+            if own_role and type(usage := item.get("usage")) is dict:
+                _collect([value for value in item.values() if value is not usage], own_role, texts)
+            else:
+                _collect(item.values(), own_role, texts)
         elif kind is list:
             if len(item) < _SHORTEST_VECTOR or not (type(item[0]) is type(item[-1]) is float):
                 _collect(item, None, texts)
@@ -65,8 +69,8 @@ def _collect(items: Iterable[Json], role: Json, texts: list[str]) -> None:
 
 
 def match_in(run: RunEntry, word: str) -> Match:
-    """The stretch of a whole run's text around a word that it has."""
-    text = text_of(searched(run))
+    """The stretch around a word of the first value that has it, in a whole run."""
+    text = next((text for text in texts_in(searched(run)) if word in comparable(text)), "")
     folded = comparable(text)
     place = max(folded.find(word), 0)
     if len(folded) != len(text):  # some letters fold to two
