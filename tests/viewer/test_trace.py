@@ -1,14 +1,17 @@
 """One trace's tree: selection, keys, folding, search, errors and size."""
 
 import re
+import sqlite3
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks import agent_traces
+from tests.server.serving import eventually
 from tests.support import ROOT
 from tests.viewer.pages import accessibility_faults, write
 from tests.viewer.trees import Trace, button, names, panel, row, said, section, selected
@@ -28,7 +31,9 @@ def trace(project):
     model.first_token_us = model.start_us + 300
     trace.add("retry", "tool", plan, error={"type": "KeyError", "message": "caught", "origin": True})
     act = trace.add("act", error=ERROR | {"origin": False})
-    trace.add("fetch", "tool", act, inputs={"place": "zanzibar"}, error=ERROR | {"origin": True})
+    trace.add(
+        "fetch", "tool", act, inputs={"place": "zanzibar"}, tags=["islands"], error=ERROR | {"origin": True}
+    )
     return trace
 
 
@@ -48,6 +53,13 @@ def test_three_clicks_find_what_broke_what_the_model_was_told_and_its_cost(page,
     for origin in ["retry", "fetch", "retry"]:
         page.keyboard.press("e")
         expect(selected(page)).to_have_text(origin)
+
+
+def test_a_long_traceback_does_not_hide_the_way_on(page, server, trace):
+    trace.runs[-1].error["traceback"] *= 100
+    trace.open(page, server, trace.runs[-1])
+    expect(section(page, "Output")).to_contain_text("No output")
+    expect(button(page, "The model call before it")).to_be_in_viewport()
 
 
 def test_the_keys_of_a_tree(page, server, trace):
@@ -98,6 +110,10 @@ def test_search_finds_names_and_text(page, server, trace, is_saved, tmp_path):
         expect(selected(page)).to_have_text(name)
     expect(section(page, "Input")).to_contain_text("Zanzibar")
     assert page.evaluate("CSS.highlights.get('found').size") == 1
+    search.fill("islands")
+    expect(page.get_by_role("tree").locator("mark")).to_have_text(["islands"])
+    search.fill('"plan"')
+    expect(section(page, "Runs").get_by_role("status")).to_have_text("No match")
     search.fill("retr")
     expect(names(page)).to_have_text(["agent", "plan", "model", "retry"])
     search.fill('" OR 1 (.*')
@@ -149,6 +165,22 @@ def test_a_cancelled_run_is_no_failure_and_keeps_its_partial_reply(page, server,
     expect(page.locator(".danger:visible, .status-error, [data-status=error]")).to_have_count(0)
 
 
+def test_an_open_page_sees_its_runs_abandoned_which_is_no_failure(page, server, project):
+    still_open = {"end_us": None, "writer": project}
+    trace = Trace(project, **still_open)
+    model = trace.add("model", "chat_model", **still_open)
+    page.clock.install()
+    trace.open(page, server, model)
+    expect(row(page, "model").get_by_role("img", name="Running")).to_be_visible()
+    with closing(sqlite3.connect(server.db, timeout=30)) as db, db:  # in place of half a minute's silence
+        assert db.execute("UPDATE writers SET seen_us = 0 WHERE writer = ?", [project]).rowcount == 1
+    page.clock.fast_forward(5000)
+    expect(panel(page).get_by_role("heading", name="Abandoned")).to_be_visible()
+    expect(page.locator(".status-running, .danger:visible, .status-error")).to_have_count(0)
+    page.goto(f"{server.url}/?project={project}")
+    expect(page.get_by_role("img", name="Abandoned")).to_be_visible()
+
+
 def test_plumbing_gives_its_place_to_its_children_unless_it_failed(page, server, project):
     trace = Trace(project)
     sequence = trace.add("RunnableSequence")
@@ -167,7 +199,8 @@ def test_a_large_tree_has_few_rows_and_loads_few_bodies(page, server):
     for entry in entries:
         entry.project = "large"
     write(server, entries)
-    last = server.get(f"/api/traces/{entries[0].trace_id}")["runs"][-1]
+    runs = server.get(f"/api/traces/{entries[0].trace_id}")["runs"]
+    last = runs[-1]
     with page.expect_response(re.compile("/bodies")) as response:
         page.goto(f"{server.url}/traces/{last['trace_id']}?run={last['span_id']}")
     assert len(response.value.json()["runs"]) <= 3
@@ -175,6 +208,27 @@ def test_a_large_tree_has_few_rows_and_loads_few_bodies(page, server):
     page.get_by_role("tree").evaluate("tree => tree.scrollTo(0, 0)")
     expect(row(page, "evaluate")).to_be_in_viewport()
     assert page.get_by_role("treeitem").count() < 60
+
+    page.get_by_role("tree").evaluate("tree => tree.scrollTo(0, 700)")
+    expect(row(page, "evaluate")).to_have_count(0)
+    order = {f"row-{run['span_id']}": number for number, run in enumerate(runs)}
+
+    def are_in_reading_order():
+        ids = page.get_by_role("treeitem").evaluate_all("rows => rows.map((row) => row.id)")
+        *shown, active = map(order.get, ids)
+        return shown == list(range(shown[0], shown[0] + len(shown))) and active == len(runs) - 1
+
+    eventually(are_in_reading_order)
+
+    held = []
+    page.route(re.compile("/api/runs.*cursor="), lambda route: held.append(route))
+    with page.expect_request(re.compile("/api/runs.*cursor=")):
+        page.get_by_role("searchbox").fill("v2")
+    expect(page.get_by_role("tree").locator("mark").first).to_have_text("v2")
+    status = section(page, "Runs").get_by_role("status")
+    expect(status).to_have_text("Searching…")
+    held.pop().continue_()
+    expect(status).to_have_text("1,500 of 1,500")
 
 
 def test_what_is_missing_or_broken_gets_a_message(page, server, trace):

@@ -60,7 +60,9 @@ export function LiveOutput({
           </MessageCard>
         );
       })}
-      {shown.length === 0 && <p class="faint">{node.run.status === "running" ? "None yet" : "None"}</p>}
+      {shown.length === 0 && (
+        <p class="faint">{node.run.status === "running" ? "No output yet" : "No output"}</p>
+      )}
     </div>
   );
 }

@@ -58,6 +58,12 @@ function Failed({ structure, node, body, onSelect }: OutcomeProps) {
         <span class="truncate">{textOf(type)?.slice(0, 200) || "Error"}</span>
       </h3>
       <Text text={textOf(message) ?? node.run.error ?? ""} format="plain" first={1500} />
+      {next && (
+        <Jump
+          label={origin ? `It began in ${origin.run.name}` : "The model call before it"}
+          onClick={() => onSelect(next)}
+        />
+      )}
       {trail && (
         <Fold class="part" summary="Traceback" startsOpen={!origin}>
           <div class="traceback">
@@ -65,12 +71,6 @@ function Failed({ structure, node, body, onSelect }: OutcomeProps) {
             <CopyButton text={trail} label="Copy the traceback" />
           </div>
         </Fold>
-      )}
-      {next && (
-        <Jump
-          label={origin ? `It began in ${origin.run.name}` : "The model call before it"}
-          onClick={() => onSelect(next)}
-        />
       )}
     </div>
   );

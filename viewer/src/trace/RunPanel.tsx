@@ -181,7 +181,7 @@ function Overview({
         {own.inputs && !isEmpty(own.inputs) ? (
           <Value fields={own.inputs} earlier={toldBefore} earlierName="the previous call" />
         ) : (
-          <p class="faint">None</p>
+          <p class="faint">No input</p>
         )}
       </Section>
       <Section title="Output" value={own.outputs}>
@@ -190,7 +190,7 @@ function Overview({
         ) : own.outputs && !isEmpty(own.outputs) ? (
           <Value fields={own.outputs} earlier={told} earlierName="the input" later={toldAfter} />
         ) : (
-          <p class="faint">None</p>
+          <p class="faint">No output</p>
         )}
       </Section>
       {events.length > 0 && (

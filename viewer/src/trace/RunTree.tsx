@@ -167,7 +167,7 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
       </div>
       {error && (
         <p class="pane-alert" role="alert">
-          Only names were searched. {error.message}
+          The search is incomplete. {error.message}
         </p>
       )}
       <div class="tree-head" aria-hidden="true">

@@ -83,9 +83,7 @@ export function VirtualTree(props: VirtualTreeProps) {
     if (event.metaKey || event.ctrlKey || event.altKey) return;
     const steps: Record<string, number> = {
       ArrowDown: 1,
-
       ArrowUp: -1,
-
       PageDown: visible - 1,
       PageUp: 1 - visible,
       End: count,

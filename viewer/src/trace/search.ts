@@ -1,4 +1,4 @@
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { useLoad } from "../data/hooks";
 import { queries } from "../data/queries";
 import { saved } from "../data/source";
@@ -16,15 +16,22 @@ const STRETCH_CHARACTERS = 200;
 /** Names match at once. The runs' text is searched by the store, or in a saved file here. */
 export function useSearch(traceId: string, structure: Structure, search: string, showsPlumbing: boolean) {
   const terms = useMemo(() => searchTerms(search.toLowerCase()), [search]);
-  const { data, error, reload } = useLoad(
+  const [early, setEarly] = useState<{ terms: string[]; found: Matches }>();
+  const {
+    data: all,
+    error,
+    reload,
+  } = useLoad(
     async (signal) => {
       if (terms.length === 0) return undefined;
-      return saved ? searchSaved(saved.runs, terms) : searchStore(traceId, search, terms, signal);
+      if (saved) return searchSaved(saved.runs, terms);
+      return searchStore(traceId, terms, signal, (found) => setEarly({ terms, found }));
     },
     [traceId, search],
     500,
   );
-  const hasLoaded = data !== undefined;
+  const data = all ?? (early?.terms === terms ? early.found : undefined);
+  const hasLoaded = all !== undefined;
   useEffect(() => void (hasLoaded && reload()), [structure]);
 
   const matches = useMemo(() => {
@@ -40,16 +47,24 @@ export function useSearch(traceId: string, structure: Structure, search: string,
     }
     return found;
   }, [structure, terms, data, showsPlumbing]);
-  return { matches, error, isSearching: terms.length > 0 && !data && !error };
+  return { matches, error, isSearching: terms.length > 0 && !all && !error };
 }
 
-async function searchStore(traceId: string, q: string, terms: string[], signal: AbortSignal) {
+/** A common word in a huge trace takes many pages, so `report` gets what is found so far. */
+async function searchStore(
+  traceId: string,
+  terms: string[],
+  signal: AbortSignal,
+  report: (found: Matches) => void,
+) {
+  const q = terms.join(" ");
   const found: Matches = new Map();
   let cursor: string | null = null;
   do {
     const page = await queries.runs({ trace_id: traceId, q, limit: PAGE_RUNS, cursor }, signal);
     for (const run of page.items) found.set(run.span_id, around(run.match?.text ?? "", terms));
     cursor = page.next;
+    if (cursor) report(new Map(found));
   } while (cursor);
   return found;
 }
@@ -57,7 +72,7 @@ async function searchStore(traceId: string, q: string, terms: string[], signal: 
 function searchSaved(runs: RunEntry[], terms: string[]): Matches {
   const found: Matches = new Map();
   for (const run of runs) {
-    const text = wordsOf([run.inputs, run.outputs, run.error, run.name]);
+    const text = wordsOf([run.inputs, run.outputs, run.error, run.events, run.name, run.tags, run.metadata]);
     const lower = text.toLowerCase();
     if (terms.every((term) => lower.includes(term))) found.set(run.span_id, around(text, terms));
   }

@@ -1,6 +1,6 @@
-/** The words and quoted phrases of a search. */
+/** The words of a search. As in the store, a quote is plain text. */
 export function searchTerms(search: string): string[] {
-  return [...search.matchAll(/"([^"]+)"|[^\s"]+/g)].map((match) => match[1] ?? match[0]);
+  return search.match(/\S+/g) ?? [];
 }
 
 export function Highlight({ text, search }: { text: string; search?: string | null }) {
