@@ -4,18 +4,34 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from itertools import chain
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from benchmarks import agent_traces
 from tests.server.serving import serving
-from tests.sse.conftest import browser  # noqa: F401 - a fixture
+from tests.sse.conftest import launch_chromium
 from tests.support import write_program
 from tests.viewer.pages import SEEDED_TRACES, write
 
 PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker runs them all, so the browser and the server start once."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group("viewer"))
+
+
+# Playwright keeps an event loop running on this thread, which no async test may meet.
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright, launch_chromium(playwright) as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +48,7 @@ def project(request):
 
 
 @pytest.fixture
-def page(browser):  # noqa: F811
+def page(browser):
     faults = []
 
     def note(message):

@@ -89,6 +89,7 @@ def test_any_text_stays_inside_a_saved_pages_data(tmp_path):
         check()
 
 
+@pytest.mark.slow
 def test_the_readmes_picture_can_be_made(page, server, tmp_path):
     photograph(page, server, tmp_path / "viewer.png")
     assert 20_000 < (tmp_path / "viewer.png").stat().st_size < 250_000
