@@ -1,0 +1,29 @@
+"""What servers need of the store beyond its public interface."""
+
+import pytest
+
+from runtree import Filter, open_store
+from tests.server.samples import child, root
+from tests.store.conftest import ENGINES
+from tests.store.opensearch import node
+
+
+@pytest.fixture(params=["sqlite", "opensearch"])
+def engine(request):
+    opener = node.EmptiedStore if request.param == "opensearch" else open_store
+    with opener(ENGINES[request.param][0](request)) as engine:
+        yield engine
+
+
+def test_known_traces(engine):
+    kept, deleted, unwritten = root(), root(), root()
+    engine.write([step := child(kept), deleted])
+    engine.delete(Filter(trace_id=(deleted.id,)))
+    assert engine.known_traces([kept.id, step.id, deleted.id, unwritten.id]) == {kept.id}
+    assert engine.known_traces([]) == set()
+
+
+def test_declared_projects_are_not_listed_with_those_that_have_runs(engine):
+    for name in ("shop", "客服" * 20_000, "shop"):
+        engine.declare_project(name)
+    assert (engine.declared_projects(), engine.projects()) == (["shop", "客服" * 20_000], [])
