@@ -4,7 +4,6 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from itertools import chain
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -17,14 +16,6 @@ from tests.viewer.pages import SEEDED_TRACES, write
 
 PATIENCE_MS = 30_000
 expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """One worker runs them all, so the browser and the server start once."""
-    for item in items:
-        if item.path.parent == Path(__file__).parent:
-            item.add_marker(pytest.mark.xdist_group("viewer"))
 
 
 # Playwright keeps an event loop running on this thread, which no async test may meet.
