@@ -168,6 +168,30 @@ def test_sigterm_inside_the_programs_logging_does_not_hang(backend):
     assert process.returncode == -signal.SIGTERM
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_worker_dies_of_a_sigterm_that_did_not_interrupt_its_wait(backend, method):
+    """As when it comes just before the wait. Here another thread takes it."""
+    source = f"""
+        import multiprocessing, signal, threading
+
+        def work(lock):
+            make("task")
+            threading.Timer(0.3, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+            with lock:
+                pass
+
+        if __name__ == "__main__":
+            context = multiprocessing.get_context("{method}")
+            with (lock := context.Lock()):
+                worker = context.Process(target=work, args=[lock], daemon=True)
+                worker.start()
+                worker.join(20)
+                print(worker.exitcode)
+    """
+    assert backend.run(source)[0] == str(-signal.SIGTERM)
+    assert backend.names() == ["task"]
+
+
 def test_sigterm_during_the_exit_flush(backend):
     backend.server.hang()
     process = backend.start("make(*range(4))")

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 import runtree
-from runtree.model import entries
 from tests.server.serving import eventually, serving
 from tests.support import run_program, write_program
 
@@ -101,14 +100,14 @@ def test_a_models_text_is_there_while_it_streams(place, tmp_path):
 
 
 def test_a_slow_run_lives_and_a_killed_one_is_abandoned(tmp_path, monkeypatch):
-    monkeypatch.setattr(entries, "ABANDONED_SECONDS", 2)
+    monkeypatch.setattr("runtree.store.sqlite.sql.ABANDONED_SECONDS", 3)
     source = """
         import time, runtree
         from runtree.model import entries
         entries.HEARTBEAT_SECONDS = 0.1
 
         with runtree.span("slow"):
-            time.sleep(3)
+            time.sleep(4)
             print("still here")
             time.sleep(60)
     """
