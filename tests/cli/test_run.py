@@ -129,7 +129,7 @@ def test_the_programs_own_configuration_adds_to_it(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["subprocess", "fork", "spawn", "forkserver"])
-def test_child_processes_have_trees_of_their_own(tmp_path, how):
+def test_child_processes_have_trees_of_their_own(tmp_path, tmp_path_factory, how):
     source = f"""
     import multiprocessing, subprocess, sys
 
@@ -143,8 +143,7 @@ def test_child_processes_have_trees_of_their_own(tmp_path, how):
                 with multiprocessing.get_context({how!r}).Pool(1) as pool:
                     pool.map(work, ["child"])
     """
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
+    scratch = tmp_path_factory.mktemp("t")  # short enough for the path of forkserver's socket
     lines = run(write_program(tmp_path, TRACED + source), env={"TMPDIR": str(scratch)}).stderr.splitlines()
     assert re.fullmatch(r'\[pid \d+\] ▸ work \[chain\]  \{"prompt": "child"\}', lines[1])
     assert len(lines) == 7

@@ -112,7 +112,8 @@ def test_too_deep(server):
     assert post(server, body_of(root(inputs={"deep": nested(limits.NESTING - 2)}))).json() == {"refused": []}
     for body in (body_of(root(inputs={"deep": nested(limits.NESTING - 1)})), records.HEADER + b"[" * 10**6):
         response = post(server, body)
-        assert (response.status_code, "nested more than 256" in response.text) == (400, True)
+        assert response.status_code == 400
+        assert f"nested more than {limits.NESTING}" in response.text
 
 
 def test_a_remote_store_loses_only_the_entry_that_is_past_a_limit(server):

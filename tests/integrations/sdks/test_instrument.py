@@ -14,8 +14,10 @@ from tests.support import run_program, run_python, shapes, write_program
 
 def members():
     modules = [module for sdk in (openai, anthropic) for module in (sdk._base_client, sdk._streaming)]
+    classes = [cls for module in modules for cls in vars(module).values() if inspect.isclass(cls)]
+    # Functions alone, as pydantic and Python cache other things on a class at its first use.
     return {
-        cls: dict(vars(cls)) for module in modules for cls in vars(module).values() if inspect.isclass(cls)
+        cls: {name: each for name, each in vars(cls).items() if inspect.isfunction(each)} for cls in classes
     }
 
 

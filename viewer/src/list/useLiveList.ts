@@ -33,7 +33,6 @@ export function useLiveList<T>(
   const [moreError, setMoreError] = useState<Error>();
   const held = anyHeld?.view === view ? anyHeld : undefined;
   const scroller = useRef<HTMLDivElement>(null);
-  const position = useRef(0);
   const loadingMore = useRef<string | null>(null);
 
   // The last view's rows stay until the next one's come, so that typing a search does not flicker.
@@ -51,10 +50,8 @@ export function useLiveList<T>(
   }, [view]);
   useLayoutEffect(
     () => () => {
-      left =
-        latest.current && position.current > 0
-          ? { held: latest.current, scrollTop: position.current }
-          : undefined;
+      const scrollTop = scroller.current?.scrollTop;
+      left = latest.current && scrollTop ? { held: latest.current, scrollTop } : undefined;
     },
     [],
   );
@@ -90,7 +87,6 @@ export function useLiveList<T>(
 
   function onScroll(event: Event): void {
     const { scrollTop, scrollHeight, clientHeight } = event.currentTarget as HTMLElement;
-    position.current = scrollTop;
     if (scrollTop > 0) hold();
     else if (!isPaused) setHeld(undefined);
     if (scrollTop > 0 && scrollHeight - scrollTop - clientHeight < NEAR_END_PX && !moreError) void more();
