@@ -39,6 +39,10 @@ class Server:
         assert response.status_code == 200, response.text
         return response.json()
 
+    def store_named(self, way):
+        """One of the ways in which a program can name this server's store."""
+        return {"url": self.url, "localhost": f"http://localhost:{self.port}", "file": str(self.db)}[way]
+
     def log(self):
         self._log.seek(0)
         return self._log.read()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from runtree.cli.options import checked, filled
-from runtree.store import quantities
+from runtree.store import quantities, reaching
 from runtree.store.address import address_of, token_of
 lazy from runtree.server import running
 lazy from runtree.server.app import create_app
@@ -75,6 +75,7 @@ def _execute(arguments: argparse.Namespace) -> None:
             key="<token>" if token else "none",
             header=" OTEL_EXPORTER_OTLP_HEADERS=x-api-key=<token>" if token else "",
         )
+        reaching.announce(address_of(arguments.db), listener.getsockname()[1])
         print(welcome, flush=True)
         with suppress(KeyboardInterrupt):
             running.run(app, listener, drain_seconds=arguments.drain)

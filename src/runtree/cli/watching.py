@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from runtree.server import running
 from runtree.server.app import create_app
+from runtree.store import reaching
 from runtree.store.address import Address
 from runtree.store.base import Store
 from runtree.store.errors import StoreError
@@ -25,7 +26,7 @@ _POLL_SECONDS = 0.05
 def watch(command: list[str], address: Address) -> int:
     """Returns the program's exit code, as a shell would report it."""
     store = open_store(address.text)
-    url = str(address) if address.kind == "server" else _serve(store)
+    url = str(address) if address.kind == "server" else _serve(store, address)
     cursor = store.changes().cursor
     _say(f"the viewer is at {url}")
     threading.Thread(target=_open_page, args=(url, store, cursor), daemon=True).start()
@@ -39,11 +40,12 @@ def watch(command: list[str], address: Address) -> int:
     return code if code >= 0 else 128 - code
 
 
-def _serve(store: Store) -> str:
+def _serve(store: Store, address: Address) -> str:
     try:
         listener = running.listen("127.0.0.1", _USUAL_PORT, has_token=False)
     except ValueError:
         listener = running.listen("127.0.0.1", 0, has_token=False)
+    reaching.announce(address, listener.getsockname()[1])
     threading.Thread(target=running.run, args=(create_app(store), listener), daemon=True).start()
     return running.url_of(listener)
 

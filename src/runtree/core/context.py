@@ -125,8 +125,8 @@ class Process:
         self.span_between: Callable[[Span], RemoteParent | None] | None = None
         # Finds the run of LangSmith's SDK that a root starts inside.
         self.foreign_parent: Callable[[Span], RemoteParent | None] | None = None
-        # Finds that SDK's run between a run and its parent, if it goes to the given server.
-        self.run_between: Callable[[Span, str], RemoteParent | None] | None = None
+        # Finds that SDK's run between a run and its parent, if it goes to an endpoint that passes the test.
+        self.run_between: Callable[[Span, Callable[[str], bool]], RemoteParent | None] | None = None
         # Notes on a frame that goes to another thread what that SDK's context, which stays behind, says.
         self.hand_off: Callable[[Frame], Frame] | None = None
 

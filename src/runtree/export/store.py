@@ -1,7 +1,7 @@
 """`StoreTracer`: keeps runs in runtree's own store."""
 
 from copy import copy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from runtree.core import context
@@ -18,6 +18,7 @@ from runtree.model.feedback import Feedback
 from runtree.model.parents import RemoteParent
 from runtree.model.run import RunFields
 from runtree.store.address import Address, Db, address_of
+from runtree.store.reaching import reaches
 from runtree.wire import records
 
 # Each brings the libraries that only it needs.
@@ -36,6 +37,7 @@ class StoreTracer(Exporter):
     def __init__(self, db: Db = None, *, token: str | None = None) -> None:
         self._address = address = address_of(db)
         self._token = variables.text("RUNTREE_TOKEN") if token is None else token
+        self._is_shared = cache(partial(reaches, address=address))
         self._shares_otlp = _gets_every_span(address)
         sender: Sender = (
             ServerSender(address, self._token) if address.kind == "server" else DirectSender(address)
@@ -47,11 +49,9 @@ class StoreTracer(Exporter):
         return _rebuild, (type(self), self._address.text, self._token)
 
     def _route_for(self, span: Span) -> Route:
-        """A server that also gets another SDK's runs must be given one tree, or it counts calls twice."""
-        if self._address.kind != "server":
-            return self._route
+        """A store that also gets another SDK's runs must be given one tree, or it counts calls twice."""
         process, remote = context.process, span.state.trace.remote
-        parent = process.run_between(span, self._address.text) if process.run_between else None
+        parent = process.run_between(span, self._is_shared) if process.run_between else None
         if self._shares_otlp and not (remote and remote.is_left_out_of_otel):
             span.is_otel_span = True
             parent = parent or (process.span_between(span) if process.span_between else None)
@@ -85,7 +85,7 @@ def _gets_every_span(address: Address) -> bool:
     name = variables.first_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
     endpoint = variables.text(name).rstrip("/").removesuffix("/v1/traces")
     sampler = variables.text("OTEL_TRACES_SAMPLER").lower().removeprefix("parentbased_")
-    return endpoint.lower() == address.text.lower() and sampler in ("", "always_on")
+    return sampler in ("", "always_on") and reaches(endpoint.removesuffix("/otel"), address)
 
 
 def _rebuild(kind: type[StoreTracer], db: str, token: str) -> StoreTracer:

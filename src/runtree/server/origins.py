@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import lru_cache
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -12,13 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from runtree.model.options import shown
 from runtree.server.replies import error_reply
-
-
-@lru_cache(256)
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost" or host.endswith(".localhost")
+from runtree.store.address import is_loopback
 
 
 def host_name(address: str) -> str:

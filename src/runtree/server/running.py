@@ -7,7 +7,7 @@ import uvicorn
 from starlette.applications import Starlette
 
 from runtree.model.limits import MIB
-from runtree.server.origins import is_loopback
+from runtree.store.address import is_loopback
 
 
 def listen(host: str, port: int, *, has_token: bool) -> socket.socket:

@@ -1,6 +1,9 @@
 """Where a store is: a file, a runtree server or an OpenSearch cluster."""
 
 import os
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -48,6 +51,13 @@ def address_of(db: Db = None) -> Address:
             "or a cluster's opensearch+http(s):// one"
         )
     return Address(_KINDS[scheme.lower()], f"{scheme.lower()}://{rest.rstrip('/')}")
+
+
+@lru_cache(256)
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ip_address(host).is_loopback
+    return host == "localhost" or host.endswith(".localhost")
 
 
 def token_of(given: str | None = None) -> str | None:

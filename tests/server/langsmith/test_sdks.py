@@ -215,7 +215,8 @@ def test_what_runtrees_own_tracer_sends_comes_out_as_it_was_recorded(server, pro
     assert runs[0]["events"] == [root.events[1]]
 
 
-def test_a_program_that_also_stores_its_runs_there_gives_one_tree(server, project, tmp_path):
+@pytest.mark.parametrize("way", ["localhost", "file"])
+def test_a_program_that_also_stores_its_runs_there_gives_one_tree(server, project, tmp_path, way):
     source = """
         import langsmith, langsmith.wrappers, openai, runtree
 
@@ -233,7 +234,7 @@ def test_a_program_that_also_stores_its_runs_there_gives_one_tree(server, projec
             plan()
         runtree.flush(60)
     """
-    env = variables(server, project) | {"RUNTREE_DB": server.url, "RUNTREE_TOKEN": server.token}
+    env = variables(server, project) | {"RUNTREE_DB": server.store_named(way), "RUNTREE_TOKEN": server.token}
     with MockApis(Answer()) as models:
         env |= {"RUNTREE_PROJECT": project, "OPENAI_BASE_URL": f"{models.url}/v1", "OPENAI_API_KEY": "no"}
         run_python("-m", "runtree", "run", "--quiet", write_program(tmp_path, source), env=env)

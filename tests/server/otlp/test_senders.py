@@ -188,8 +188,8 @@ def test_runtrees_own_tracer(otlp_server):
     ]
 
 
-@pytest.mark.parametrize("also_otlp", ["false", "true"])
-def test_a_program_that_also_stores_its_runs_there_gives_one_tree(otlp_server, tmp_path, also_otlp):
+@pytest.mark.parametrize(("way", "also_otlp"), [("url", "true"), ("localhost", "false"), ("file", "false")])
+def test_a_program_that_also_stores_its_runs_there_gives_one_tree(otlp_server, tmp_path, way, also_otlp):
     source = """
         import openai, runtree
         from openinference.instrumentation.openai import OpenAIInstrumentor
@@ -205,8 +205,9 @@ def test_a_program_that_also_stores_its_runs_there_gives_one_tree(otlp_server, t
                 openai.OpenAI().chat.completions.create(model="gpt-4o-mini", messages=[])
         runtree.flush(60)
     """
-    url, token, project = otlp_server.url, otlp_server.token, f"both-{also_otlp}"
-    env = {"RUNTREE_DB": url, "RUNTREE_TOKEN": token, "RUNTREE_PROJECT": project, "RUNTREE_OTLP": also_otlp}
+    url, token, project = otlp_server.url, otlp_server.token, f"both-{way}"
+    env = {"RUNTREE_DB": otlp_server.store_named(way), "RUNTREE_TOKEN": token}
+    env |= {"RUNTREE_PROJECT": project, "RUNTREE_OTLP": also_otlp}
     env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_HEADERS": f"x-api-key={token}"}
     with MockApis(Answer()) as models:
         env |= {"OPENAI_BASE_URL": f"{models.url}/v1", "OPENAI_API_KEY": "no"}

@@ -6,7 +6,7 @@ through the same client. Its context is never written to, so the program finds i
 
 import functools
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from uuid import UUID
 
@@ -78,12 +78,12 @@ def _enclosing_run(span: Span) -> RemoteParent | None:
     return None
 
 
-def _run_between(span: Span, address: str) -> RemoteParent | None:
+def _run_between(span: Span, is_shared: Callable[[str], bool]) -> RemoteParent | None:
     try:
         if span.parent is None or (run := sdk.current_run()) is None:
             return None
         account = sdk.account_of(sdk.client_of(run))
-        sent = places.as_parent(run, account.workspace) if account.address == address.lower() else None
+        sent = places.as_parent(run, account.workspace) if is_shared(account.address) else None
         if sent and sent.is_sampled and trace_id_of(sent.dotted_order) == span.run.trace_id:
             above, _, own = sent.dotted_order.rpartition(".")
             if span.parent.state.id in above and run_id_of(own) != span.state.id:
