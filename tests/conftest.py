@@ -14,6 +14,7 @@ os.environ |= {
     "LANGSMITH_ENDPOINT": "http://127.0.0.1:9",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
     "RUNTREE_SPOOL": os.path.join(_scratch := tempfile.mkdtemp(prefix="runtree-tests-"), "spool"),
+    "LANGSMITH_CONFIG_FILE": os.path.join(_scratch, "no-profile"),
     "XDG_DATA_HOME": _scratch,  # where the default store is
 }
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)

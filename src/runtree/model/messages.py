@@ -4,6 +4,7 @@ from typing import Any
 lazy import json
 
 from runtree.model.fields import Fields, Json, Message
+lazy from runtree.model.snapshot import whole_snapshot
 
 ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"} | {
     role: role for role in ("system", "user", "assistant", "tool")
@@ -94,7 +95,7 @@ def _split_content(content: object) -> tuple[str, list[object], list[Fields]]:
     for block in blocks:
         kind = block.get("type") if type(block) is dict else None
         if issubclass(type(block), str):
-            texts.append(block)
+            texts.append(block if type(block) is str else whole_snapshot(block).data)  # it may be a secret
         elif type(kind) is not str:
             parts.append(block)
         elif kind in ("text", "input_text", "output_text") and type(block.get("text")) is str:

@@ -1,11 +1,14 @@
 """The tracer that LANGSMITH_TRACING attaches."""
 
+import json
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from types import ModuleType
 
 import langsmith
 import pytest
+from langchain_core.messages import HumanMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers import LangChainTracer
 from langsmith import run_trees
@@ -13,7 +16,7 @@ from langsmith._internal import _context
 from langsmith.anonymizer import create_anonymizer
 
 import runtree
-from runtree.integrations.langsmith import from_environment, sdk
+from runtree.integrations.langsmith import configuration, from_environment, sdk
 from tests.support import run_program, run_python, write_program
 
 ADDRESS = "someone@example.com"
@@ -232,3 +235,57 @@ def test_what_runtree_cannot_follow_stops_it_with_a_warning(server, switch_on, m
     assert (runtree.flush(), server.writes) == (True, [])
     first, second = logged()
     assert ("process_buffered_run_ops" in first, "replicas" in second) == (True, True)
+
+
+def test_a_value_marked_as_a_secret_for_the_sdk_reaches_no_record(server, switch_on):
+    secret = langsmith.LangSmithSecret(ADDRESS)
+    block = {"type": "text", "text": secret}
+    messages = [
+        HumanMessage([block]),
+        {"role": "user", "content": secret},
+        {"role": "user", "content": [block]},
+    ]
+
+    @runtree.trace(run_type="chat_model", tags=[secret], metadata={"owner": secret})
+    def ask(messages, vendor):
+        runtree.event("asked", {secret: "Bearer " + secret})
+        yield secret
+        raise ValueError(secret)
+
+    switch_on()
+    with pytest.raises(ValueError, match=ADDRESS):
+        list(ask(messages, [secret]))
+    assert runtree.flush()
+    assert [run["inputs"]["vendor"] for run in server.runs.values()] == [["[REDACTED]"]]
+    assert not leaks(server)
+
+
+def write_profile(tmp_path, monkeypatch, **config):
+    (path := tmp_path / "config.json").write_text(json.dumps(config))
+    monkeypatch.setenv("LANGSMITH_CONFIG_FILE", str(path))
+
+
+@pytest.mark.parametrize(
+    "variables", [{}, {"API_KEY": "set", "PROFILE": "other"}, {"ENDPOINT": "http://[::1]:9"}]
+)
+@pytest.mark.parametrize("chosen", [None, "other", "missing"])
+def test_a_login_profile_says_where_runs_go_as_it_does_for_the_sdk(tmp_path, monkeypatch, variables, chosen):
+    profiles = {
+        "default": {"api_url": "http://127.0.0.1:9/a/", "api_key": "own", "workspace_id": "w"},
+        "other": {"api_url": "http://127.0.0.1:9/b", "api_key_env": "OTHER_KEY"},
+    }
+    write_profile(tmp_path, monkeypatch, current_profile=chosen, profiles=profiles)
+    monkeypatch.setenv("OTHER_KEY", "other")
+    monkeypatch.delenv("LANGSMITH_ENDPOINT")
+    for name, value in variables.items():
+        monkeypatch.setenv(f"LANGSMITH_{name}", value)
+    with warnings.catch_warnings(action="ignore"):  # of a missing key
+        client = langsmith.Client(auto_batch_tracing=False, info={})
+    assert configuration.read_account().workspace == sdk.account_of(client).workspace
+
+
+def test_a_profiles_key_goes_only_to_its_own_endpoint_where_code_names_another(tmp_path, monkeypatch):
+    profile = {"api_url": "http://127.0.0.1:9/a", "api_key": "own"}
+    write_profile(tmp_path, monkeypatch, profiles={"default": profile})
+    assert configuration.read_account("http://127.0.0.1:9/a/").api_key == "own"
+    assert configuration.read_account("http://127.0.0.1:9/b").api_key == ""

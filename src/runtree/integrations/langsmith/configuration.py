@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from runtree.export.http import check_endpoint
 from runtree.export.langsmith import Account
+from runtree.integrations.langsmith import profiles
 from runtree.model import variables
 from runtree.model.fields import Json
 from runtree.model.options import shown
@@ -34,12 +35,16 @@ def read() -> Configuration:
 
 
 def read_account(endpoint: object = None, api_key: object = None) -> Account:
-    """Each argument that is None comes from the environment."""
-    address = check_endpoint(*_given_or_set("endpoint", endpoint, HOSTED_ENDPOINT)).rstrip("/")
+    """Each argument that is None comes from the environment, or else from the login profile."""
+    profile = profiles.current()
+    usual = Account((profile.api_url or HOSTED_ENDPOINT).rstrip("/"))
+    address = check_endpoint(*_given_or_set("endpoint", endpoint, usual.endpoint)).rstrip("/")
+    if endpoint is not None and Account(address).address != usual.address:
+        profile = profiles.Profile()  # its key is not for that server
     return Account(
         address,
-        _check_header(*_given_or_set("api_key", api_key)),
-        _check_header(*_given_or_set("workspace_id", None)),
+        _check_header(*_given_or_set("api_key", api_key, profile.key)),
+        _check_header(*_given_or_set("workspace_id", None, profile.workspace_id or "")),
         ca_path=variables.text(variables.first_set("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")),
         compresses=not _flag("DISABLE_RUN_COMPRESSION"),
     )

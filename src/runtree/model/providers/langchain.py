@@ -9,6 +9,7 @@ from runtree.model.fields import Fields, Message
 from runtree.model.messages import ROLES, message, reasoning_part
 from runtree.model.reading import attributes_of, placeholder
 from runtree.model.usage import to_usage
+lazy from runtree.model.secrets import REDACTED
 
 _CHUNK_ROLES = {
     f"{name}MessageChunk": name.lower() for name in ("AI", "Human", "System", "Tool", "Function", "Chat")
@@ -77,5 +78,6 @@ CONVERTERS: dict[str, Callable[[Any], object]] = {
     "langchain_core.prompt_values.StringPromptValue": lambda value: attributes_of(value)["text"],
     # A runnable's fields are its whole configuration and clients, which is no part of a call's data.
     "langchain_core.runnables.base.Runnable": placeholder,
+    "langsmith.secret.LangSmithSecret": lambda secret: REDACTED,
     "langgraph.types.Send": lambda send: {"node": send.node, "arg": send.arg},
 }
