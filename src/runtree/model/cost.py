@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from runtree.model.faults import contain
 from runtree.model.price_list import Terms, listed_tariff
 from runtree.model.tariffs import Counts, Tariff
-from runtree.model.usage import Usage
+from runtree.model.usage import ADVISORS, Usage
 
 _DATE_SUFFIX = r"[-@]\d{4}-?\d\d-?\d\d$"
 
@@ -33,7 +33,11 @@ def cost_of(usage: Usage, model: str, billing: Billing) -> float | None:
         terms = (("service_tier", tier),) if tier else billing.terms
         tariff = _own_tariff(model, billing.requested_model) if own_tariffs else None
         tariff = tariff or listed_tariff(model, billing.provider, billing.address, terms)
-        return tariff.cost(counts) if tariff else None
+        cost = tariff.cost(counts) if tariff else None
+        for name, advice in _details(usage, ADVISORS).items():
+            further = cost_of(advice, name, billing._replace(requested_model=None, terms=()))
+            cost = None if cost is None or further is None else cost + further
+        return cost
     except Exception as error:
         contain(error, "a call could not be priced")
         return None

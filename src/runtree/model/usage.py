@@ -12,6 +12,7 @@ _COUNTS = frozenset({"input_tokens", "output_tokens", "total_tokens", "cost", *_
 _USUAL = frozenset({"input_tokens", "output_tokens", "total_tokens"})
 _DEEPEST_DETAIL = 3
 
+ADVISORS = "advisors"  # by name, the usage of other models that one call consulted
 UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runtree.model.cost import Billing, cost_of
 from runtree.model.joining import join
 from runtree.model.messages import to_message
 from runtree.model.providers import anthropic, openai
@@ -186,3 +187,62 @@ def test_a_tool_that_anthropic_runs_itself_is_no_call_for_the_program():
         "input_token_details": {"cache_creation": 7, "ephemeral_1h_input_tokens": 7},
         "web_searches": 1,
     }
+
+
+def iteration(kind, input_tokens, output_tokens, **more):
+    return {"type": kind, "input_tokens": input_tokens, "output_tokens": output_tokens, **more}
+
+
+@pytest.mark.parametrize(
+    ("iterations", "counts"),
+    [
+        ([iteration("compaction", 150_000, 3000), iteration("message", 20, 5)], (150_020, 3005)),
+        ([iteration("compaction", 150_000, 3000)], (150_020, 3005)),
+        (
+            [iteration("message", 30, 2, cache_read_input_tokens=4), iteration("fallback_message", 20, 5)],
+            (54, 7),
+        ),
+    ],
+)
+def test_anthropic_counts_some_tokens_only_by_iteration(iterations, counts):
+    reported = {"input_tokens": 20, "output_tokens": 5, "output_tokens_details": {"thinking_tokens": 3}}
+    usage = read_body("/messages", {"usage": reported | {"iterations": iterations}}).usage
+    assert (usage["input_tokens"], usage["output_tokens"], usage["total_tokens"]) == (*counts, sum(counts))
+    assert usage["output_token_details"] == {"reasoning": 3}
+
+
+@pytest.mark.parametrize(
+    ("advisor", "cost"), [("claude-sonnet-4-5", 0.001 + 0.003 + 0.015), ("unlisted", None)]
+)
+def test_an_advisor_is_priced_as_its_own_model(advisor, cost):
+    iterations = [iteration("message", 1000, 0), iteration("advisor_message", 1000, 1000, model=advisor)]
+    usage = read_body("/messages", {"usage": {"iterations": iterations}}).usage
+    assert (usage["total_tokens"], usage["advisors"][advisor]["total_tokens"]) == (1000, 2000)
+    assert cost_of(usage, "claude-haiku-4-5", Billing("anthropic")) == pytest.approx(cost)
+
+
+def test_a_stream_that_was_compacted_and_fell_back_to_another_model():
+    fallback = {"type": "fallback", "from": {"model": "first"}, "to": {"model": "second"}}
+    reader, joined = read_events(
+        "/messages",
+        [
+            {"type": "message_start", "message": {"model": "first"}},
+            {
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "compaction", "content": None},
+            },
+            {
+                "type": "content_block_delta",
+                "index": 0,
+                "delta": {"type": "compaction_delta", "content": "So far"},
+            },
+            {"type": "content_block_stop", "index": 0},
+            {"type": "content_block_start", "index": 1, "content_block": fallback},
+            {"type": "content_block_stop", "index": 1},
+        ],
+    )
+    assert (reader.model, joined["parts"]) == (
+        "second",
+        [{"type": "compaction", "content": "So far"}, fallback],
+    )

@@ -1,5 +1,7 @@
 """Anthropic's messages API."""
 
+from collections import defaultdict
+
 from runtree.model.fields import Message
 from runtree.model.messages import message, parse_json
 from runtree.model.providers.api import (
@@ -16,12 +18,28 @@ from runtree.model.providers.api import (
     tool_fragment,
     with_tools,
 )
-from runtree.model.usage import Usage, to_usage
+from runtree.model.usage import ADVISORS, Totals, Usage, to_usage
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 def _usage(reported: Object) -> Usage | None:
+    """The top-level counts leave out compactions, attempts before a fallback, and advisors."""
+    if not (iterations := objects_of(reported.get("iterations"))):
+        return _counts(reported)
+    own, advisors = Totals(), defaultdict[str, Totals](Totals)
+    # Some details are only ever given for the whole.
+    if any(each.get("type") in ("message", "fallback_message") for each in iterations):
+        reported = {key: reported.get(key) for key in ("output_tokens_details", "server_tool_use")}
+    for each in (reported, *iterations):
+        is_advisor = each.get("type") == "advisor_message"
+        (advisors[text_of(each.get("model"))] if is_advisor else own).add(_counts(each))
+    return to_usage(
+        (own.result() or {}) | {ADVISORS: {name: sums.result() for name, sums in advisors.items()}}
+    )
+
+
+def _counts(reported: Object) -> Usage | None:
     """Anthropic's input count leaves out the tokens that were read from its cache or written to it."""
     inputs = [count for name in _INPUT_COUNTS if type(count := reported.get(name)) is int]
     return to_usage(
@@ -113,6 +131,8 @@ class _MessageReader(Reader):
                 return reasoning_token(block.get("thinking"))
             case "tool_use":
                 return tool_fragment(index, block.get("input") or "", block.get("id"), block.get("name"))
+            case "fallback":  # another model goes on
+                self.note_names(object_of(block.get("to")))
         self._other_blocks[index] = block, []
         return None
 
@@ -126,6 +146,8 @@ class _MessageReader(Reader):
                 if index not in self._other_blocks:
                     return tool_fragment(index, text)
                 self._other_blocks[index][1].append(text)
+            case "compaction_delta" if index in self._other_blocks:
+                self._other_blocks[index] = self._other_blocks[index][0] | delta | {"type": "compaction"}, []
         return None
 
     def _note_usage(self, body: Object) -> None:
