@@ -342,3 +342,17 @@ def test_a_traceparent_variable_alone_is_not_followed(tmp_path):
     env = {"TRACEPARENT": TRACEPARENT, "RUNTREE_PARENT": "%%=&traceparent=x"}
     run = json.loads(run_program(tmp_path, CHILD, env=env).stdout)
     assert run["trace_id"] == run["id"]
+
+
+@pytest.mark.parametrize(("given", "passed_on"), [("01", "01"), ("02", "02"), ("03", "03"), ("fd", "01")])
+def test_the_flag_of_a_random_trace_id_is_passed_on_and_unknown_flags_are_not(given, passed_on):
+    _, headers = served({"traceparent": TRACEPARENT[:-2] + given}, trust=True)
+    assert served(headers, trust=True)[1]["traceparent"][-2:] == passed_on
+
+
+def test_a_long_tracestate_loses_whole_members():
+    members = [f"vendor{number}={'x' * 94}" for number in range(7)]
+    _, headers = served(
+        {"traceparent": TRACEPARENT, "tracestate": ", ".join([f"long={'x' * 200}", *members])}
+    )
+    assert headers["tracestate"] == ",".join(members[:4])

@@ -65,7 +65,10 @@ def as_parent(frame: Frame) -> RemoteParent | None:
         ids = trace.id, span_id_of(state.id), state.id, span.sent_order or state.dotted_order()
         is_left_out = trace.remote is not None and trace.remote.is_left_out_of_otel and not span.is_otel_span
         flags = 0 if is_left_out else None
-        return RemoteParent(*ids, trace.sampled, tracestate, same_program=True, otel_flags=flags)
+        is_random = trace.remote is not None and trace.remote.has_random_id
+        return RemoteParent(
+            *ids, trace.sampled, tracestate, same_program=True, otel_flags=flags, has_random_id=is_random
+        )
     if remote is None or remote.sampled is not None:
         return remote
     rate = process.options.sample_rate

@@ -13,14 +13,15 @@ lazy import msgspec.json
 
 from runtree.model.faults import warn_once
 from runtree.model.options import shown
-from runtree.model.parents import RemoteParent
+from runtree.model.parents import RANDOM_ID, RemoteParent
 from runtree.model.snapshot import NO_FIELDS, Snapshot, snapshot
 
 TRACEPARENT, TRACESTATE, LANGSMITH_TRACE, BAGGAGE = "traceparent", "tracestate", "langsmith-trace", "baggage"
 _METADATA, _TAGS, _PROJECT = "langsmith-metadata", "langsmith-tags", "langsmith-project"
 _SAMPLED = "runtree-sampled"  # for the other exporters, where `traceparent` says no for OpenTelemetry alone
 
-_MOST_READ = {TRACEPARENT: 512, TRACESTATE: 512, LANGSMITH_TRACE: 8192, BAGGAGE: 8192}
+_MOST_READ = {TRACEPARENT: 512, TRACESTATE: 8192, LANGSMITH_TRACE: 8192, BAGGAGE: 8192}
+_MOST_STATE, _LONG_MEMBER = 512, 128
 _MOST_WRITTEN = 4096  # servers refuse a request whose headers are much longer
 
 # Each name also as a variable of a process, and as a key of WSGI's environ.
@@ -55,7 +56,7 @@ def read(carrier: Carrier, *, trust: bool) -> Caller | None:
     if TRACEPARENT not in found and LANGSMITH_TRACE not in found:
         return None
     span, run = _read_traceparent(found.get(TRACEPARENT, "")), _read_order(found.get(LANGSMITH_TRACE, ""))
-    if span is not None and (state := found.get(TRACESTATE)):
+    if span is not None and (state := _bounded_state(found.get(TRACESTATE, ""))):
         span = span._replace(tracestate=state)
     parent = _reconcile(span, run) if span and run else span or run
     if parent is None:
@@ -65,7 +66,8 @@ def read(carrier: Carrier, *, trust: bool) -> Caller | None:
 
 def write(parent: RemoteParent, metadata: Mapping[str, object]) -> dict[str, str]:
     flag = parent.sampled and not parent.is_left_out_of_otel
-    headers = {TRACEPARENT: f"00-{parent.trace_id.replace('-', '')}-{parent.span_id}-0{flag:d}"}
+    flags = bool(flag) | parent.has_random_id * RANDOM_ID
+    headers = {TRACEPARENT: f"00-{parent.trace_id.replace('-', '')}-{parent.span_id}-0{flags}"}
     members = [f"{_SAMPLED}=1"] if parent.sampled and not flag else []
     if parent.tracestate:
         headers[TRACESTATE] = parent.tracestate
@@ -118,7 +120,16 @@ def _read_traceparent(text: str) -> RemoteParent | None:
     version, trace_hex, span_id, flags, later_fields = match.groups()
     if version == "00" and later_fields:
         return None
-    return RemoteParent.of_span(trace_hex, span_id, sampled=bool(int(flags, 16) & 1))
+    parent = RemoteParent.of_span(trace_hex, span_id, sampled=bool(int(flags, 16) & 1))
+    return parent._replace(has_random_id=True) if int(flags, 16) & RANDOM_ID else parent
+
+
+def _bounded_state(text: str) -> str:
+    """W3C's way to shorten it: whole members go, the long ones first, and then the last."""
+    if len(text) <= _MOST_STATE:
+        return text
+    members = [member for member in map(str.strip, text.split(",")) if 0 < len(member) <= _LONG_MEMBER]
+    return ",".join([*members, ""])[: _MOST_STATE + 1].rpartition(",")[0]
 
 
 def _read_order(text: str) -> RemoteParent | None:

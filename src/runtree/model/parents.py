@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+RANDOM_ID = 0x02  # among the flags of a `traceparent`
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ID_LENGTH = 36
 
@@ -18,6 +20,7 @@ class RemoteParent(NamedTuple):
     tracestate: str | None = None  # other vendors' W3C header, which is only passed on
     same_program: bool = False  # a run of the process that started this one
     otel_flags: int | None = None  # where it is, or is under, a span of the program's own OpenTelemetry SDK
+    has_random_id: bool = False  # W3C's flag, which must be passed on
 
     @classmethod
     def of_run(cls, dotted_order: str, *, sampled: bool | None = None) -> RemoteParent:

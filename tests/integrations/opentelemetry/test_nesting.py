@@ -322,3 +322,16 @@ def test_opentelemetry_may_be_imported_inside_the_first_run(tmp_path, backend):
     """
     env = {"RUNTREE_OTLP": "true", "OTEL_EXPORTER_OTLP_ENDPOINT": backend.url}
     assert run_program(tmp_path, source, env=env).stderr == ""
+
+
+def test_with_the_api_alone_a_library_adds_no_header_to_its_requests(tmp_path, backend):
+    source = """
+        import runtree
+        from opentelemetry import propagate
+
+        with runtree.span("agent"):
+            propagate.inject(headers := {})  # as the anthropic package does for each call
+        assert headers == {}
+    """
+    env = {"RUNTREE_OTLP": "true", "OTEL_EXPORTER_OTLP_ENDPOINT": backend.url}
+    assert (run_program(tmp_path, source, env=env).stderr, backend.names()) == ("", ["agent"])

@@ -5,6 +5,7 @@ a generator's `yield`. That context is overlaid as it is read, so it follows run
 generators, tasks and pools.
 """
 
+import sys
 import threading
 from typing import Any
 
@@ -17,7 +18,7 @@ from runtree.core.audience import audience_of
 from runtree.core.context import Block, Frame
 from runtree.core.span import Span
 from runtree.integrations.opentelemetry.stand_in import StandIn
-from runtree.model.parents import RemoteParent
+from runtree.model.parents import RANDOM_ID, RemoteParent
 
 _ATTACHED_IN = otel_context.create_key("runtree-attached-in")
 
@@ -42,7 +43,8 @@ class _Overlay:
     def get_current(self) -> Context:
         own: Context = self._store.get_current()
         frame = context.innermost_frame()
-        if (span := _sent_span(frame)) is not None and own.get(_ATTACHED_IN) != span.state.id:
+        span = _sent_span(frame)
+        if span is not None and own.get(_ATTACHED_IN) != span.state.id and _makes_spans():
             stand_in: Any = StandIn(span, otel.get_current_span(own))
             return otel.set_span_in_context(stand_in, own)
         if not frame.scope.enabled and threading.current_thread().name.startswith("runtree-export"):
@@ -62,7 +64,9 @@ class _Overlay:
                 return frame
             found = found._replace(sampled=named.sampled)
         tracestate = span.trace_state.to_header() if span.trace_state else None
-        return _Enclosure(frame, found._replace(otel_flags=int(span.trace_flags), tracestate=tracestate))
+        flags = int(span.trace_flags)
+        found = found._replace(otel_flags=flags, tracestate=tracestate, has_random_id=bool(flags & RANDOM_ID))
+        return _Enclosure(frame, found)
 
     def span_between(self, span: Span) -> RemoteParent | None:
         own, parent = self._store.get_current(), span.parent
@@ -94,6 +98,11 @@ def install() -> None:
     otel_context._RUNTIME_CONTEXT = overlay  # type: ignore[assignment]
     context.process.enclose = overlay.enclose
     context.process.span_between = overlay.span_between
+
+
+def _makes_spans() -> bool:
+    """With the API alone, a library that found a current span would only add its ids to requests."""
+    return "opentelemetry.sdk.trace" in sys.modules or otel._TRACER_PROVIDER is not None
 
 
 def _sent_span(frame: Frame) -> Span | None:

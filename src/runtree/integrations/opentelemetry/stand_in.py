@@ -5,6 +5,7 @@ from typing import Any
 from opentelemetry import trace as otel
 
 from runtree.core.span import Span
+from runtree.model.parents import RANDOM_ID
 
 
 @otel.Span.register
@@ -19,6 +20,8 @@ class StandIn:
     def get_span_context(self) -> otel.SpanContext:
         run, remote = self._run, self._run._state.trace.remote
         flags = otel.TraceFlags.SAMPLED if remote is None or remote.otel_flags is None else remote.otel_flags
+        if remote is not None and remote.has_random_id:
+            flags |= RANDOM_ID
         state = otel.TraceState.from_header([remote.tracestate]) if remote and remote.tracestate else None
         trace_id, span_id = int(run.trace_id.replace("-", ""), 16), int(run.span_id, 16)
         return otel.SpanContext(trace_id, span_id, False, otel.TraceFlags(flags), state)
