@@ -25,6 +25,7 @@ from runtree.core.generators import adrive, drive
 from runtree.core.span import Span
 from runtree.model.faults import contain
 from runtree.model.options import check_metadata, check_run_type, check_text, check_texts, shown
+from runtree.model.run_types import RUN_TYPES
 from runtree.model.snapshot import Snapshot, snapshot
 from runtree.model.state import Payload, RunType
 
@@ -83,7 +84,8 @@ def trace(
         if isinstance(target, classmethod | staticmethod):
             return type(target)(decorate(target.__func__))
         if isinstance(target, str):
-            raise TypeError(f"trace({target!r}) is not allowed; write trace(name={target!r})")
+            option = "run_type" if target in RUN_TYPES else "name"
+            raise TypeError(f"trace({target!r}) is not allowed; write trace({option}={target!r})")
         if isinstance(target, type) or not callable(target):
             raise TypeError(f"trace cannot wrap {shown(target)}; put it directly on a function or method")
         wrapper = Traced(target, *options).wrapper()

@@ -1,6 +1,7 @@
 """The base class of handlers, and the narrower interface through which the runtime reaches them."""
 
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from runtree.core.callables import is_async
@@ -84,6 +85,14 @@ class CallbackHandler:
     def on_end(self, run: Run) -> HookResult:
         """Called exactly once for each `on_start`, whatever the status."""
         return None
+
+    @cached_property  # unlike a property, it leaves a subclass free to assign the name
+    def raise_error(self) -> bool:
+        """LangChain reads this once a callback has failed, as each of ours would."""
+        raise AttributeError(
+            f"{type(self).__name__} is no LangChain callback; attach it with "
+            "runtree.tracing(handlers=[...]), where it hears LangChain's runs too"
+        )
 
     def _runtree_is_async(self) -> bool:
         return any(is_async(getattr(self, name)) for name in self._runtree_hooks)
