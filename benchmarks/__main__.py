@@ -15,6 +15,7 @@ from benchmarks import (
     servers,
     startup,
     tokens,
+    traced_calls,
 )
 from benchmarks.measure import Row, amount, in_new_process
 
@@ -25,15 +26,27 @@ ROWS = [
     *sdks.ROWS,
     *startup.ROWS,
     *exports.ROWS,
+    *traced_calls.ROWS,
     *browser.ROWS,
 ]
 MEMORY = scaling.STALLS | browser.MEMORY
 
 
+_samples = {}
+
+
+def measured(side: partial, round_number: int, figure: str | None) -> float:
+    """Rows that share a side share its process."""
+    key = side.func, repr(side.args), repr(side.keywords), round_number
+    if key not in _samples:
+        _samples[key] = in_new_process(side)
+    return _samples[key] if figure is None else _samples[key][figure]
+
+
 def compare(row: Row, rounds: int) -> str:
     """The sides take turns, so that a slow spell of the machine falls on all of them."""
     sides = {"ours": row.ours, **row.peers} | ({"untraced": row.untraced} if row.untraced else {})
-    samples = [{name: in_new_process(side) for name, side in sides.items()} for _ in range(rounds)]
+    samples = [{name: measured(side, n, row.figure) for name, side in sides.items()} for n in range(rounds)]
     best = {name: min(sample[name] for sample in samples) for name in sides}
     untraced = best.get("untraced", 0)
     peer = min(row.peers, key=best.get)
@@ -67,7 +80,7 @@ def main() -> None:
         say("\n| memory held by | peak |\n|---|--:|")
         for title in stalls:
             say(f"| {title} | {in_new_process(MEMORY[title]) / 1e6:.1f} MB |")
-    for module in (servers, pages, cluster):
+    for module in (traced_calls, servers, pages, cluster):
         if wanted(module.TITLE):
             say("")
             for line in module.table():

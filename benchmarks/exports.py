@@ -1,15 +1,15 @@
 """A traced call with fresh messages, exported to a local sink in another process, with masking on."""
 
-import gc
 import json
 import random
-import time
 from functools import partial
 
 from benchmarks import sink
-from benchmarks.measure import Row
+from benchmarks.measure import Row, caller_and_process
+from benchmarks.workloads import each
 
 REPEATS = 3
+WIRE = "bytes on the wire"
 CALLS = {"1 KB": 2000, "100 KB": 200, "a growing history": 200}
 _random = random.Random(7)
 # Made-up words with the frequencies of a language, so that text compresses as prose does.
@@ -82,32 +82,26 @@ SIDES = {
 }
 
 
-def per_call(side, work, measure):
-    samples = {"caller": [], "process": [], "wire": []}
+def per_call(side, work):
+    samples = []
     with sink.running() as address:
         call, flush = SIDES[side](address)
         for _ in range(REPEATS + 1):
             calls, sent = conversations(work), sink.count(address, "bytes")
-            gc.collect()
-            caller, process = time.thread_time(), time.process_time()
-            for messages in calls:
-                call(messages)
-            samples["caller"].append(time.thread_time() - caller)
-            flush()
-            samples["process"].append(time.process_time() - process)
-            samples["wire"].append(sink.count(address, "bytes") - sent)
+            times = caller_and_process(each(call, calls).run, flush)
+            samples.append(times | {WIRE: sink.count(address, "bytes") - sent})
         assert sink.count(address) == (REPEATS + 1) * CALLS[work], sink.count(address)
-    return min(samples[measure][1:]) / CALLS[work]
+    return {measure: min(sample[measure] for sample in samples[1:]) / CALLS[work] for measure in samples[0]}
 
 
 def row(ours, peer, work, measure, target):
-    where = {"caller": "the caller's thread", "process": "the whole process", "wire": "bytes on the wire"}
     return Row(
-        f"exporting {work} with `{ours}`: {where[measure]}",
-        partial(per_call, ours, work, measure),
-        {peer: partial(per_call, peer, work, measure)},
+        f"exporting {work} with `{ours}`: {measure}",
+        partial(per_call, ours, work),
+        {peer: partial(per_call, peer, work)},
         target,
-        in_bytes=measure == "wire",
+        in_bytes=measure == WIRE,
+        figure=measure,
     )
 
 
@@ -122,7 +116,7 @@ ROWS = [
             ("OTLPTracer", "OpenTelemetry's SDK", "100 KB", (2, 2)),
             ("OTLPTracer", "OpenTelemetry's SDK", "a growing history", (2, 2)),
         ]
-        for measure, target in zip(("caller", "process"), targets, strict=True)
+        for measure, target in zip(("the caller's thread", "the whole process"), targets, strict=True)
     ),
-    row("LangSmithTracer", "`@traceable`", "100 KB", "wire", 0.77),
+    row("LangSmithTracer", "`@traceable`", "100 KB", WIRE, 0.77),
 ]

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 REPEATS = 5
 
@@ -25,6 +26,7 @@ class Row:
     target: float
     untraced: partial[float] | None = None  # its time is taken off both sides
     in_bytes: bool = False
+    figure: str | None = None  # which one, where the sides return several by name
 
 
 def amount(seconds: float) -> str:
@@ -46,13 +48,23 @@ def cpu_seconds(work: Callable[[], object], repeats: int = REPEATS) -> float:
     return min(times[1:])
 
 
-def in_new_process(side: partial[float]) -> float:
+def caller_and_process(work: Callable[[], object], flush: Callable[[], object]) -> dict[str, float]:
+    """CPU seconds of one run: on this thread, and on all threads until its runs are delivered."""
+    gc.collect()
+    caller, process = time.thread_time(), time.process_time()
+    work()
+    caller = time.thread_time() - caller
+    flush()
+    return {"the caller's thread": caller, "the whole process": time.process_time() - process}
+
+
+def in_new_process(side: partial[Any], python: str | os.PathLike[str] = sys.executable) -> Any:
     call = json.dumps([side.func.__module__, side.func.__name__, side.args, side.keywords])
-    foreign = ("RUNTREE_", "LANGCHAIN_", "LANGSMITH_", "OTEL_")
+    foreign = ("RUNTREE_", "LANGCHAIN_", "LANGSMITH_", "OTEL_", "LANGFUSE_", "LOGFIRE_")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
-    return float(subprocess.check_output([sys.executable, "-m", __name__, call], env=environment))
+    return json.loads(subprocess.check_output([python, "-m", __name__, call], env=environment))
 
 
 if __name__ == "__main__":
     module, function, arguments, keywords = json.loads(sys.argv[1])
-    print(getattr(importlib.import_module(module), function)(*arguments, **keywords))
+    print(json.dumps(getattr(importlib.import_module(module), function)(*arguments, **keywords)))

@@ -2,10 +2,9 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
-import platformdirs
+from benchmarks.environments import python_with
 
 REQUIREMENTS = ["arize-phoenix==20.26.1", "opentelemetry-sdk<1.46"]
 PYTHON = "python3.14"  # the latest that this Phoenix supports
@@ -30,13 +29,7 @@ main()
 
 
 def install() -> Path:
-    folder = platformdirs.user_cache_path("runtree-tests") / REQUIREMENTS[0]
-    python, done = folder / "bin/python", folder / "installed"
-    if not done.exists():
-        subprocess.run([PYTHON, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *REQUIREMENTS], check=True, stdout=sys.stderr)
-        done.touch()
-    return python
+    return python_with(REQUIREMENTS, PYTHON)
 
 
 def start(folder, port, **options) -> subprocess.Popen:

@@ -1,4 +1,4 @@
-"""A stand-in for LangSmith and an OTLP collector, in its own process, that counts the runs it gets."""
+"""A stand-in for LangSmith, an OTLP collector and a runtree server, that counts the runs it gets."""
 
 import gzip
 import json
@@ -26,9 +26,12 @@ class Sink(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         body_sizes.append(len(body))
         body = DECOMPRESS[self.headers["Content-Encoding"]](body)
-        if self.path == "/v1/traces":
+        if self.path.endswith("/v1/traces"):
             run_ids.update(span_ids(body))
             self.answer(None)
+        elif self.path == "/api/entries":
+            run_ids.update(re.findall(rb'\n{"kind":"run","trace_id":"[^"]*","span_id":"(\w+)"', body))
+            self.answer({"refused": []})
         else:
             run_ids.update(re.findall(rb'name="post\.([0-9a-f-]{36})"', body))
             self.answer({})
@@ -55,6 +58,8 @@ def exporter(kind, address):
     """One of runtree's, with its default settings."""
     import runtree
 
+    if kind == "StoreTracer":
+        return runtree.StoreTracer(address)
     key = {"api_key": "local"} if kind == "LangSmithTracer" else {}
     return getattr(runtree, kind)(endpoint=address, **key)
 
