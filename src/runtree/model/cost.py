@@ -26,7 +26,7 @@ class Billing(NamedTuple):
 
 def cost_of(usage: Usage, model: str, billing: Billing) -> float | None:
     """None where the price is unknown. Never raises."""
-    if "input_tokens" not in usage:
+    if "input_tokens" not in usage or not (usage["input_tokens"] or usage.get("output_tokens")):
         return None
     try:
         counts, tier = _billed_counts(usage)

@@ -26,6 +26,12 @@ def to_usage(reported: object) -> Usage | None:
     return usage or None
 
 
+def counted_usage(reported: object) -> Usage | None:
+    """As `to_usage`, for a server's reply: one that counts no tokens sends zeros, which say nothing."""
+    usage = to_usage(reported)
+    return usage if usage and ("cost" in usage or any(map(usage.get, _USUAL))) else None
+
+
 class Totals:
     """A sum of usages from which one can be taken out again."""
 

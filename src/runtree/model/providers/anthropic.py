@@ -18,7 +18,7 @@ from runtree.model.providers.api import (
     tool_fragment,
     with_tools,
 )
-from runtree.model.usage import ADVISORS, Totals, Usage, to_usage
+from runtree.model.usage import ADVISORS, Totals, Usage, counted_usage
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 

@@ -8,7 +8,7 @@ lazy import json
 from runtree.model.fields import Fields, Message
 from runtree.model.messages import ROLES, message, reasoning_part
 from runtree.model.reading import attributes_of, placeholder
-from runtree.model.usage import to_usage
+from runtree.model.usage import counted_usage
 lazy from runtree.model.secrets import REDACTED
 
 _CHUNK_ROLES = {
@@ -23,7 +23,7 @@ def read_message(source: object) -> Message:
     if fields.get("tool_calls") or fields.get("invalid_tool_calls") or fields.get("tool_call_chunks"):
         optional["tool_calls"] = _tool_calls(fields)
     if usage := fields.get("usage_metadata"):
-        optional["usage"] = to_usage(usage)
+        optional["usage"] = counted_usage(usage)
     if extra and type(reasoning := extra.get("reasoning_content")) is str and reasoning:
         optional["parts"] = [reasoning_part(reasoning)]
     if response:

@@ -20,7 +20,7 @@ from runtree.model.providers.api import (
     tool_fragment,
     with_tools,
 )
-from runtree.model.usage import Usage, to_usage
+from runtree.model.usage import Usage, counted_usage
 
 _CALL_ITEMS = ("function_call", "custom_tool_call")
 _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
@@ -29,7 +29,7 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 def _usage(reported: Object, input_name: str, output_name: str, model: str | None) -> Usage | None:
     inputs, outputs = (object_of(reported.get(f"{name}_details")) for name in (input_name, output_name))
-    usage = to_usage(
+    usage = counted_usage(
         {
             "input_tokens": reported.get(input_name),
             "output_tokens": reported.get(output_name),
