@@ -34,7 +34,7 @@ def _usage(reported: Object) -> Usage | None:
     for each in (reported, *iterations):
         is_advisor = each.get("type") == "advisor_message"
         (advisors[text_of(each.get("model"))] if is_advisor else own).add(_counts(each))
-    return to_usage(
+    return counted_usage(
         (own.result() or {}) | {ADVISORS: {name: sums.result() for name, sums in advisors.items()}}
     )
 
@@ -42,7 +42,7 @@ def _usage(reported: Object) -> Usage | None:
 def _counts(reported: Object) -> Usage | None:
     """Anthropic's input count leaves out the tokens that were read from its cache or written to it."""
     inputs = [count for name in _INPUT_COUNTS if type(count := reported.get(name)) is int]
-    return to_usage(
+    return counted_usage(
         {
             "input_tokens": sum(inputs) if inputs else None,
             "output_tokens": reported.get("output_tokens"),
