@@ -3,6 +3,7 @@
 import functools
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -14,11 +15,13 @@ from typing import Any
 from runtree.core import flushing, span
 from runtree.core.imports import when_imported
 from runtree.export.delivery import Delivery, Goal, all_deliveries
+from runtree.export.threads import start_thread
 from runtree.model.forks import after_fork
 
 EXIT_SECONDS = 8.0  # a container is usually killed ten seconds after SIGTERM
 EXIT_STALL_SECONDS = 2.0
 SERVERLESS_SECONDS = 3.0
+SIGTERM_SECONDS = EXIT_SECONDS + EXIT_STALL_SECONDS + flushing.EXIT_SECONDS
 
 # Of AWS Lambda, Google Cloud Run functions, Azure Functions and Vercel.
 _SERVERLESS_VARIABLES = (
@@ -35,6 +38,7 @@ _is_serverless = any(map(os.environ.get, _SERVERLESS_VARIABLES))
 _raise_signal = signal.raise_signal
 _exit_began: float | None = None
 _deferrals = 0
+_forking = threading.local()
 
 roots_must_wait = _is_serverless
 """Nothing may run after a root has ended: the process will be frozen, or has had its last flush."""
@@ -145,21 +149,41 @@ def _on_sigterm(number: int, frame: FrameType | None) -> None:
     if _is_recording(frame) and _deferrals < _MOST_DEFERRALS:
         _deferrals += 1
         if _deferrals == 1:
-            threading.Thread(target=_repeat_sigterm, args=[threading.get_ident()], daemon=True).start()
+            _repeat_sigterm(_on_sigterm, after_seconds=0)
         return
-    signal.signal(number, signal.SIG_IGN)  # a second one must not cut the flush short
+    ends_at = time.monotonic() + SIGTERM_SECONDS
+
+    def die_if_late(number: int, frame: FrameType | None) -> None:
+        """A second signal must not cut the flush short, but a hook may need a lock held below us."""
+        if time.monotonic() >= ends_at:
+            _die_of_sigterm()
+
+    signal.signal(number, die_if_late)
     try:
+        _repeat_sigterm(die_if_late, after_seconds=SIGTERM_SECONDS)
         flushing.finish()
     finally:
-        signal.signal(number, signal.SIG_DFL)
-        _raise_signal(number)
+        _die_of_sigterm()
 
 
-def _repeat_sigterm(main_thread: int) -> None:
+def _die_of_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "win32":  # this thread may block it, where another one took it
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    _raise_signal(signal.SIGTERM)
+
+
+def _repeat_sigterm(handler: object, *, after_seconds: float) -> None:
     """Until it is handled: one that comes just before a blocking call is not seen until that call ends."""
-    while signal.getsignal(signal.SIGTERM) is _on_sigterm:
-        signal.pthread_kill(main_thread, signal.SIGTERM)
-        time.sleep(_POLL_SECONDS)
+    main_thread = threading.get_ident()
+
+    def repeat() -> None:
+        time.sleep(after_seconds)
+        while signal.getsignal(signal.SIGTERM) is handler:
+            signal.pthread_kill(main_thread, signal.SIGTERM)
+            time.sleep(_POLL_SECONDS)
+
+    start_thread(repeat, "runtree-export-sigterm")
 
 
 def _is_recording(frame: FrameType | None) -> bool:
@@ -173,6 +197,23 @@ def _begin_anew() -> None:
     global _exit_began, _deferrals, roots_must_wait
     _exit_began, _deferrals, roots_must_wait = None, 0, _is_serverless
 
+
+def _hold_sigterm() -> None:
+    """Python forgets a signal that reaches a child as it is forked, and its parent would wait for it."""
+    _forking.holds_sigterm = signal.getsignal(signal.SIGTERM) is _on_sigterm and (
+        signal.SIGTERM not in signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    )
+
+
+def _release_sigterm() -> None:
+    if getattr(_forking, "holds_sigterm", False):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_hold_sigterm, after_in_parent=_release_sigterm, after_in_child=_release_sigterm
+    )
 
 flushing.exports = flushing.Exports(flush, finish)
 signal.raise_signal = _raise_watched_signal

@@ -192,6 +192,66 @@ def test_a_worker_dies_of_a_sigterm_that_did_not_interrupt_its_wait(backend, met
     assert backend.names() == ["task"]
 
 
+def test_a_child_that_is_terminated_as_it_is_forked_dies(backend):
+    source = """
+        import signal
+        make("parent")
+        for _ in range(30):
+            if (pid := os.fork()) == 0:
+                time.sleep(20)
+                os._exit(0)
+            os.kill(pid, signal.SIGTERM)
+            assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGTERM
+        print(signal.pthread_sigmask(signal.SIG_BLOCK, []))
+    """
+    assert backend.run(source) == ("set()", [])
+    assert backend.names() == ["parent"]
+
+
+def test_sigterm_kills_though_a_hook_waits_for_a_lock_that_it_interrupted(backend):
+    process = backend.start("""
+        import signal, threading
+        from runtree.export import shutdown
+        shutdown.SIGTERM_SECONDS = 0.3
+        lock = threading.Lock()
+
+        class Locking(runtree.CallbackHandler):
+            def on_end(self, run):
+                with lock:
+                    pass
+
+        with runtree.tracing(handlers=[Locking()]), runtree.span("open"), lock:
+            signal.raise_signal(signal.SIGTERM)
+    """)
+    assert process.wait(30) == -signal.SIGTERM
+
+
+def test_sigterm_kills_though_the_main_thread_blocks_it(backend):
+    process = backend.start("""
+        import signal, threading
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+        while True:
+            time.sleep(0.01)
+    """)
+    assert process.wait(30) == -signal.SIGTERM
+
+
+def test_a_program_started_during_the_last_flush_does_not_ignore_sigterm(backend):
+    process = backend.start("""
+        import signal, subprocess
+
+        class Starting(runtree.CallbackHandler):
+            def on_end(self, run):
+                print(subprocess.run(["sh", "-c", "kill $$"]).returncode)
+
+        with runtree.tracing(handlers=[Starting()]), runtree.span("open"):
+            signal.raise_signal(signal.SIGTERM)
+    """)
+    assert process.communicate(timeout=30)[0] == f"{-signal.SIGTERM}\n"
+
+
 def test_sigterm_during_the_exit_flush(backend):
     backend.server.hang()
     process = backend.start("make(*range(4))")
