@@ -41,6 +41,10 @@ def test_the_chain_example():
     assert printed == "[start] Sequence\nruntree 把每次调用记录成一棵树。\n[end] Sequence\n"
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     broken = []
@@ -48,8 +52,6 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         text = target.read_text(errors="ignore") if target.exists() else None  # it may be a picture
         headings = None if text is None else re.findall(r"^#+ (.*)", text, re.MULTILINE)
-        if headings is None or (
-            anchor and anchor not in [title.lower().replace(" ", "-") for title in headings]
-        ):
+        if headings is None or (anchor and anchor not in map(anchor_of, headings)):
             broken.append(f"{path}#{anchor}")
     assert broken == []

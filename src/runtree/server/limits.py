@@ -1,4 +1,4 @@
-"""Bounds on a request. docs/server.md states them; keep the two in step."""
+"""Bounds on a request. docs/reference.md states them; keep the two in step."""
 
 import time
 from array import array
