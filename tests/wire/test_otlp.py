@@ -389,3 +389,59 @@ def test_a_limit_on_values_cuts_the_long_ones_alone():
     assert json.loads(span.attributes["input.value"])["text"].endswith("more bytes>")
     assert span.attributes["output.value"] == "short"
     assert "runtree.cut" not in sent(run_of(), longest_value=200).attributes
+
+
+PNG = {"type": "blob", "modality": "image", "mime_type": "image/png", "content": "AAAA"}
+PDF = PNG | {"modality": "document", "mime_type": "application/pdf"}
+LINKED = {"type": "uri", "modality": "image", "uri": "https://example.com/a.png"}
+UPLOADED = {"type": "file", "modality": "document", "file_id": "f1"}
+PLAIN_DOCUMENT = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "Hi"}}
+
+
+@pytest.mark.parametrize(
+    ("block", "part"),
+    [
+        ({"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}, PNG),
+        (
+            {"type": "image_url", "image_url": {"url": LINKED["uri"], "detail": "low"}},
+            LINKED | {"detail": "low"},
+        ),
+        ({"type": "input_image", "image_url": LINKED["uri"]}, LINKED),
+        (
+            {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "mp3"}},
+            PNG | {"modality": "audio", "mime_type": "audio/mpeg"},
+        ),
+        ({"type": "file", "file": {"file_id": "f1"}}, UPLOADED),
+        (
+            {"type": "input_file", "filename": "a.pdf", "file_data": "data:application/pdf;base64,AAAA"},
+            PDF | {"filename": "a.pdf"},
+        ),
+        ({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}, PNG),
+        ({"type": "image", "source": {"type": "url", "url": LINKED["uri"]}}, LINKED),
+        ({"type": "document", "source": {"type": "file", "file_id": "f1"}}, UPLOADED),
+        ({"type": "file", "base64": "AAAA", "mime_type": "application/pdf"}, PDF),
+        (PLAIN_DOCUMENT, PLAIN_DOCUMENT),
+        ({"type": "file"}, {"type": "runtree.part", "content": {"type": "file"}}),
+    ],
+)
+def test_media_is_sent_as_the_conventions_parts(block, part):
+    run = run_of("chat_model", {"messages": [{"role": "user", "content": [block]}]})
+    assert json.loads(sent(run).attributes["gen_ai.input.messages"]) == [{"role": "user", "parts": [part]}]
+
+
+def test_choices_built_in_tools_and_stop_sequences():
+    first, second = ({"role": "assistant", "content": text} for text in "ab")
+    run = run_of(
+        "chat_model",
+        {"messages": [], "tools": [{"name": "f"}, {"type": "web_search"}]},
+        first | {"alternatives": [second]},
+        metadata={"parameters": {"stop": "END"}},
+    )
+    attributes = sent(run).attributes
+    choices, tools = (
+        json.loads(attributes[f"gen_ai.{key}"]) for key in ("output.messages", "tool.definitions")
+    )
+    assert [choice["parts"] for choice in choices] == [[{"type": "text", "content": text}] for text in "ab"]
+    assert tools == [{"type": "function", "name": "f"}, {"type": "web_search", "name": "web_search"}]
+    assert attributes["gen_ai.request.stop_sequences"] == ["END"]
+    assert_survives(run)

@@ -147,6 +147,9 @@ def _request_settings(metadata: Object) -> dict[str, Value | None]:
             key, kind = names.PARAMETERS[name]
             if (number := _number(given[name], kind)) is not None:
                 described[key] = number
+        if stops := given.get("stop") or given.get("stop_sequences") or given.get("ls_stop"):
+            stops = stops if type(stops) is list else [stops]
+            described[names.STOP_SEQUENCES] = [stop for stop in stops if type(stop) is str] or None
     return described
 
 

@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from runtree.model.fields import DICT_TYPES, Json
 from runtree.model.messages import ROLES, to_message
+from runtree.wire.otlp_media import MODALITIES, media_part
 
 type Object = dict[str, Any]
 type Written = Object | _TextMessage
 
 _TEXT, _CALL, _RESPONSE = "text", "tool_call", "tool_call_response"
 _OTHER = "runtree.part"  # holds a part that has no type, or one that would be misread
-_OWN_TYPES = (_TEXT, _CALL, _RESPONSE, _OTHER)
+_OWN_TYPES = (_TEXT, _CALL, _RESPONSE, _OTHER, "file")
 
 
 # Most messages are plain text, and these take half the time of dicts to make and to encode.
@@ -50,11 +51,15 @@ def write_messages(messages: Json) -> list[Written] | None:
 
 
 def write_reply(reply: Json) -> list[Object] | None:
-    """Backends discard a reply with no `finish_reason`, so an unknown one is sent empty."""
+    """A message for each choice. Backends discard one with no `finish_reason`, so that may be sent empty."""
     if type(reply) not in DICT_TYPES or "role" not in reply or (read := to_message(reply)) is None:
         return None
     written = _write_message(read)
     written.setdefault("finish_reason", "")
+    others = written.get("alternatives")
+    if type(others) is list and others and all(choices := list(map(write_reply, others))):
+        del written["alternatives"]
+        return [written, *(message for choice in choices for message in choice or ())]
     return [written]
 
 
@@ -83,16 +88,20 @@ def read_message(written: Json) -> Json:
 
 
 def write_tools(tools: Json) -> list[Object] | None:
-    """None where this is not a list of named tools."""
-    if type(tools) is not list or not all(type(tool) in DICT_TYPES and "name" in tool for tool in tools):
+    """None where this is not a list of tools. Each needs a name, and a built-in one has only its type."""
+    if type(tools) is not list or not all(type(tool) in DICT_TYPES for tool in tools):
         return None
-    return [{"type": "function", **tool} for tool in tools]
+    if any("name" not in tool and tool.get("type", "function") == "function" for tool in tools):
+        return None
+    return [{"type": "function", "name": tool.get("type"), **tool} for tool in tools]
 
 
 def read_tool(written: Json) -> Json:
     match written:
         case {"type": "function", **tool}:
             return tool
+        case {"type": kind, "name": name, **tool} if name == kind:
+            return {"type": kind, **tool}
     return written
 
 
@@ -117,4 +126,8 @@ def _take_list(message: Object, key: str) -> list[Json]:
 
 def _write_part(part: Json) -> Json:
     kind = part.get("type") if type(part) in DICT_TYPES else None
-    return part if type(kind) is str and kind not in _OWN_TYPES else {"type": _OTHER, "content": part}
+    if type(kind) is not str:
+        return {"type": _OTHER, "content": part}
+    if kind in MODALITIES and (media := media_part(part)):
+        return media
+    return {"type": _OTHER, "content": part} if kind in _OWN_TYPES else part

@@ -26,8 +26,9 @@ FIRST_USAGE = {
 }
 
 
-def run(server, project, program, *arguments, **env):
-    answers = Answer((), tool_calls=[tuple(CALL.values())], cached_tokens=4), Answer(reasoning=["Hm."])
+def run(server, project, program, *arguments, extra=(), **env):
+    first = Answer((), tool_calls=[tuple(CALL.values())], cached_tokens=4, extra=dict(extra))
+    answers = first, Answer(reasoning=["Hm."])
     with MockApis(*answers) as api:
         env = {
             "OPENAI_BASE_URL": f"{api.url}/v1",
@@ -217,3 +218,15 @@ def test_a_program_that_also_stores_its_runs_there_gives_one_tree(otlp_server, t
     names = ["answer", "plan", "ask", "ChatCompletion", "openai.chat.completions"]
     assert [(row.get("depth", 0), row["name"]) for row in rows] == list(enumerate(names))
     assert trace["total_tokens"] == 15
+
+
+def test_anthropics_own_spans(otlp_server):
+    cached = {"cache_creation_input_tokens": 1000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    usage = {"input_tokens": 10, "output_tokens": 5} | cached
+    _, (call,) = run(otlp_server, "anthropic", "anthropic_calls.py", extra={"usage": usage})
+    assert (call["run_type"], call["inputs"], said(call["outputs"])) == (
+        "chat_model",
+        {"messages": ASKED},
+        ANSWERED[2],
+    )
+    assert call["usage"]["cost"] == pytest.approx((10 * 1 + 1000 * 2 + 5 * 5) / 1e6)

@@ -97,6 +97,8 @@ def _outputs(attributes: Attributes, run: RunEntry) -> Object | None:
         is_there, value = True, read_message(replies[0])
         if run.run_type == "llm" and type(value) is dict:
             value = value.get("content")
+        elif len(replies) > 1 and type(value) is dict:
+            value["alternatives"] = list(map(read_message, replies[1:]))
     if type(value) is dict or not is_there:
         return value if type(value) is dict else None
     return {"documents" if run.run_type == "retriever" and type(value) is list else "output": value}

@@ -34,6 +34,9 @@ def take_usage(attributes: Attributes) -> Usage | None:
             usage[name] = number
         elif number:
             usage.setdefault(group, {})[name] = number
+    for name in ("input_tokens", "output_tokens"):  # billed, and left out of the conventions' counts
+        if compacted := _number(attributes.get(f"anthropic.usage.compaction.{name}")):
+            usage[name] = usage.get(name, 0) + compacted
     if "cost" not in usage and _COST_PARTS[0] in attributes:
         usage["cost"] = sum(_number(attributes.get(key)) or 0 for key in _COST_PARTS)
     if details := usage.get("input_token_details"):

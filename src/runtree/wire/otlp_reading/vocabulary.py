@@ -17,13 +17,16 @@ type Lists = dict[str, dict[int, Object]]
 TOTAL_TOKENS, COST = "gen_ai.usage.total_tokens", "gen_ai.usage.cost"
 PARAMETERS = "llm.invocation_parameters"
 PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
+_BRIEFLY, _FOR_AN_HOUR = "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"
 
 # By the group of details that holds the count in a run's usage, and its name there.
 COUNTS = names.TOKEN_COUNTS | {
     (None, "total_tokens"): TOTAL_TOKENS,
     (None, "cost"): COST,
-    ("input_token_details", "audio"): "llm.token_count.prompt_details.audio",
-    ("output_token_details", "audio"): "llm.token_count.completion_details.audio",
+    ("input_token_details", "audio"): "gen_ai.usage.audio.input_tokens",
+    ("output_token_details", "audio"): "gen_ai.usage.audio.output_tokens",
+    ("input_token_details", _BRIEFLY): f"anthropic.usage.cache_creation.{_BRIEFLY}",
+    ("input_token_details", _FOR_AN_HOUR): f"anthropic.usage.cache_creation.{_FOR_AN_HOUR}",
 }
 
 _OTHER_NAMES = {
@@ -46,6 +49,8 @@ _OTHER_NAMES = {
         "llm.usage.reasoning_tokens",
         "llm.token_count.completion_details.reasoning",
     ),
+    COUNTS["input_token_details", "audio"]: ("llm.token_count.prompt_details.audio",),
+    COUNTS["output_token_details", "audio"]: ("llm.token_count.completion_details.audio",),
     TOTAL_TOKENS: ("llm.usage.total_tokens", "llm.token_count.total"),
     COST: ("llm.cost.total", "operation.cost"),
     names.PROVIDER: ("gen_ai.system", "llm.provider"),
