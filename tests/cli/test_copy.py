@@ -9,7 +9,9 @@ from tests.cli.commands import START_US, in_terminal, run, run_id
 from tests.server.samples import add_token
 from tests.server.serving import serving
 
-NOTHING = dict.fromkeys(["traces", "runs", "feedback", "tokens", "present", "deleted", "faults"], 0)
+NOTHING = dict.fromkeys(
+    ["traces", "runs", "feedback", "tokens", "present", "deleted", "revoked", "faults"], 0
+)
 
 
 @pytest.fixture
@@ -99,6 +101,17 @@ def test_the_target_keeps_its_deletions_and_its_tokens(cli, copy, target):
         assert store.tokens() == own
     assert (result.code, result.err) == (1, "token 'ci': the target has another of that name\n")
     assert "Left out 1 trace that had been deleted there." in result.out
+
+
+def test_a_token_that_was_revoked_in_the_target_stays_so(cli, copy, target):
+    with open_store(cli.db) as source:
+        add_token(source, "ci")
+    copy()
+    with open_store(target) as store:
+        store.set_token("ci", None)
+        result = copy()
+        assert (result.code, store.tokens()) == (0, [])
+    assert "Left out 1 token that had been revoked there." in result.out
 
 
 def test_a_filter_leaves_the_tokens_out(cli, copy):

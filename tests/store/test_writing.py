@@ -206,6 +206,8 @@ def test_tokens(store):
         store.set_token(token.name, token)
     assert store.tokens() == [reader, writer]
     store.set_token("a", None)
+    store.set_token("a", reader)
+    store.set_token("never made", None)
     assert store.tokens() == [writer]
 
 

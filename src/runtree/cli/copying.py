@@ -70,6 +70,7 @@ def _summary(counts: Counter[str], target: str) -> str:
     for key, noun, remark in [
         ("present", "trace", "{} had been copied before."),
         ("deleted", "trace", "Left out {} that had been deleted there."),
+        ("revoked", "token", "Left out {} that had been revoked there."),
         ("faults", "item", "{} did not arrive."),
     ]:
         if counts[key]:

@@ -123,7 +123,7 @@ class Store(ABC):
 
     @abstractmethod
     def set_token(self, name: str, token: Token | None) -> None:
-        """None revokes it."""
+        """None revokes it, and for good: the same token is not taken again, as from a copy."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -32,10 +32,11 @@ def copy_store(
     """Returns how many `traces`, `runs`, `feedback` and `tokens` the target was then found to hold.
 
     Of those traces, `present` were there already. It also counts the traces that the target had
-    `deleted` and so refuses, and the `faults` that it reported. Tokens go only where there is no filter.
+    `deleted` and the tokens that it had `revoked`, which it refuses, and the `faults` that it reported.
+    Tokens go only where there is no filter.
     """
     copier = _Copier(source, target, report)
-    counts = Counter(traces=0, runs=0, feedback=0, tokens=0, present=0, deleted=0, faults=0)
+    counts = Counter(traces=0, runs=0, feedback=0, tokens=0, present=0, deleted=0, revoked=0, faults=0)
     if where == EVERYTHING:
         counts.update(copier.copy_tokens())
     pages = batched(paging.items(partial(source.traces, where)), _IDS_AT_ONCE, strict=False)
@@ -68,6 +69,8 @@ class _Copier:
         for token in tokens:
             if (token.name, token.digest) in held:
                 counts["tokens"] += 1
+            elif token.name not in names:
+                counts["revoked"] += 1
             else:
                 self._fault(counts, f"token {shown(token.name)}: the target has another of that name")
         return counts

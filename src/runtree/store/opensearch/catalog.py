@@ -134,5 +134,10 @@ def tokens(indices: Indices) -> list[Token]:
 
 
 def set_token(indices: Indices, name: str, token: Token | None) -> None:
-    source = token and {"kind": "token", "name": label(name), "kept": token}
-    indices.write([Write(indices.in_catalog("token", name), source)], refresh=True)
+    key = indices.in_catalog("token", name)
+    if token is None:
+        for held in filter(None, indices.get([key])):
+            revoked = indices.in_catalog("revoked", held.source["kept"]["digest"])
+            indices.write([Write(revoked, {"kind": "revoked"}), Write(key, None)], refresh=True)
+    elif not any(indices.get([indices.in_catalog("revoked", token.digest)])):
+        indices.write([Write(key, {"kind": "token", "name": label(name), "kept": token})], refresh=True)

@@ -70,6 +70,7 @@ CREATE INDEX texts_by_change ON texts (change);
 CREATE TABLE deleted (change INTEGER PRIMARY KEY, trace_id TEXT UNIQUE, project TEXT, time_us INTEGER);
 CREATE TABLE writers (writer TEXT PRIMARY KEY, seen_us INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE declared_projects (key INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+CREATE TABLE revoked_tokens (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE tokens (name TEXT PRIMARY KEY, token BLOB NOT NULL) WITHOUT ROWID
 """
 

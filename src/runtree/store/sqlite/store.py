@@ -178,9 +178,15 @@ class SQLiteStore(Engine):
 
     def set_token(self, name: str, token: Token | None) -> None:
         with self._database.writing() as db:
-            db.execute("DELETE FROM tokens WHERE name = ?", (name,))
-            if token is not None:
-                db.execute("INSERT INTO tokens VALUES (?, ?)", (name, msgspec.json.encode(token)))
+            if token is None:
+                for (held,) in db.execute(
+                    "DELETE FROM tokens WHERE name = ? RETURNING token", (name,)
+                ).fetchall():
+                    db.execute(
+                        "REPLACE INTO revoked_tokens VALUES (?)", [msgspec.json.decode(held)["digest"]]
+                    )
+            elif not db.execute("SELECT 1 FROM revoked_tokens WHERE digest = ?", (token.digest,)).fetchone():
+                db.execute("REPLACE INTO tokens VALUES (?, ?)", (name, msgspec.json.encode(token)))
 
     def close(self) -> None:
         self._database.close()
