@@ -79,6 +79,7 @@ def test_sending_again_repairs_a_write_that_died_at_any_moment(store, other, fil
     for trace in count(1):
         first, ours, theirs = batches(trace)
         keep(store, *first)
+        cursor = other.changes().cursor
         with before_write(store, trace - 1, mock.Mock(side_effect=StoreError("killed"))) as acted:
             try:
                 store.write(ours + theirs)
@@ -86,6 +87,7 @@ def test_sending_again_repairs_a_write_that_died_at_any_moment(store, other, fil
                 keep(other, *ours, *theirs)
         keep(file, *first, *ours, *theirs)
         assert answers(store, trace) == answers(file, trace)
+        assert [changed.trace_id for changed in other.changes(cursor).traces] == [trace_id(trace)]
         if not acted:
             break
     assert trace > 4
@@ -159,3 +161,14 @@ def test_changes_miss_no_write_of_several_servers(store, other):
             cursor = changes.cursor
             seen |= {trace.trace_id for trace in changes.traces}
     assert seen == set(map(trace_id, range(30)))
+
+
+def test_a_write_that_died_just_before_it_was_logged_reaches_the_live_feed(store, other):
+    cursor = other.changes().cursor
+    with (
+        mock.patch("runtree.store.opensearch.changes.log", side_effect=StoreError("killed")),
+        pytest.raises(StoreError),
+    ):
+        store.write([run(1)])
+    keep(other, run(1))
+    assert [changed.trace_id for changed in other.changes(cursor).traces] == [trace_id(1)]

@@ -28,10 +28,20 @@ class Record(Struct, omit_defaults=True):
     speaking: Sequence[Located] = ()
 
 
-def log(indices: Indices, record: Record) -> None:
+def new_id() -> str:
+    return uuid.uuid7().hex
+
+
+def missing(indices: Indices, record_ids: set[str]) -> set[str]:
+    """Those that were never written, or have been trimmed."""
+    keys = [Key(indices.changes, record_id) for record_id in record_ids if record_id]
+    return {key.id for key, held in zip(keys, indices.get(keys, _source="time_us"), strict=True) if not held}
+
+
+def log(indices: Indices, record: Record, record_id: str = "") -> None:
     """Only after the writes that it names, since a reader fetches those."""
     if record.traces or record.deleted or record.speaking:
-        key = Key(indices.changes, uuid.uuid7().hex)
+        key = Key(indices.changes, record_id or new_id())
         indices.write([Write(key, {"time_us": ids.now_us(), "kept": record})])
 
 

@@ -82,7 +82,7 @@ def add(
     return taken, [Refusal(*item) for item in refusals.items()]
 
 
-def settle(indices: Indices, keys: set[Key]) -> list[TraceUpdate]:
+def settle(indices: Indices, keys: set[Key], record_id: str) -> list[TraceUpdate]:
     """Gives each feedback to its run's trace, if that has come, and takes it from any other."""
     done: list[TraceUpdate] = []
     holders: dict[Key, set[str]] = defaultdict(set)
@@ -105,7 +105,7 @@ def settle(indices: Indices, keys: set[Key]) -> list[TraceUpdate]:
                 updates[trace_id].feedback[item.entry.id] = (
                     item.entry if trace_id == targets.get(key) else None
                 )
-        apply(indices, updates.values())
+        apply(indices, updates.values(), record_id)
         done += updates.values()
         writes = []
         for key, item in latest.items():

@@ -37,6 +37,7 @@ class State(Struct):
     below: dict[str, Sums] = {}
     leaders: Leaders = {}
     feedback: dict[str, FeedbackEntry] = {}
+    record_id: str = ""  # in the log of changes, where its latest change is to be told
     # Of the run that describes the trace:
     labels: dict[str, str] = {}
     input_preview: str = ""

@@ -94,7 +94,9 @@ class TraceUpdate:
             writes.append(Write(feedback_key(*place, feedback_id), source))
         return writes
 
-    def commit(self) -> Write:
+    def commit(self, record_id: str) -> Write:
+        if self.has_changed:
+            self.state.record_id = record_id
         source = documents.trace_document(self.trace_id, self.state)
         return Write(trace_key(self.partition, self.trace_id), source, self._version)
 
@@ -136,7 +138,7 @@ class TraceUpdate:
                 self.state.feedback[feedback_id] = entry
 
 
-def apply(cluster: Cluster, updates: Iterable[TraceUpdate]) -> None:
+def apply(cluster: Cluster, updates: Iterable[TraceUpdate], record_id: str) -> None:
     """Three requests for all of them, unless some must start again."""
     pending = list(updates)
     for _ in attempts():
@@ -147,7 +149,9 @@ def apply(cluster: Cluster, updates: Iterable[TraceUpdate]) -> None:
             key.routing for key in cluster.write([write for plan in plans.values() for write in plan or ()])
         }
         commits = [
-            update.commit() for update, plan in plans.items() if plan and update.trace_id not in beaten
+            update.commit(record_id)
+            for update, plan in plans.items()
+            if plan and update.trace_id not in beaten
         ]
         beaten.update(key.routing for key in cluster.write(commits))
         pending = [update for update, plan in plans.items() if plan is None or update.trace_id in beaten]

@@ -31,7 +31,8 @@ def write(indices: Indices, batch: Batch) -> list[Refusal]:
         for trace_id, place in places.items()
         if place.partition
     }
-    apply(indices, updates.values())
+    record_id = changes.new_id()
+    apply(indices, updates.values(), record_id)
     for trace_id, part in batch.traces.items():
         if trace_id not in updates or updates[trace_id].is_foreign:
             refusals += [
@@ -57,12 +58,18 @@ def write(indices: Indices, batch: Batch) -> list[Refusal]:
         unsettled |= taken
         refusals += refused
     if unsettled:
-        done += (settled := feedback.settle(indices, unsettled))
+        done += (settled := feedback.settle(indices, unsettled, record_id))
         named = {entry.trace_id for _, entry in batch.feedback if entry.trace_id}
         _look_back(indices, named.union(update.trace_id for update in settled), set())
 
-    changed = [(each.partition, each.trace_id, each.state.project) for each in done if each.has_changed]
-    changes.log(indices, changes.Record(changed, speaking=list(speaking)))
+    # A repeat changes nothing, but the write that it repeats may have died before it was logged.
+    untold = changes.missing(indices, {each.state.record_id for each in done if not each.has_changed})
+    changed = [
+        (each.partition, each.trace_id, each.state.project)
+        for each in done
+        if each.has_changed or each.state.record_id in untold
+    ]
+    changes.log(indices, changes.Record(changed, speaking=list(speaking)), record_id)
     return sorted(refusals, key=attrgetter("index"))
 
 
