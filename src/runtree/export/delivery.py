@@ -60,7 +60,7 @@ class Goal:
 def delivery_for(sender: Sender) -> Delivery:
     folder = folder_from_environment()
     with _lock:
-        delivery = _deliveries.get(key := (folder, *sender.identity))
+        delivery = _deliveries.get(key := (folder, sender.login, *sender.identity))
         if delivery is None:
             delivery = _deliveries[key] = Delivery(sender, folder)
             delivery.outbox.hurry()  # with whatever an earlier process left

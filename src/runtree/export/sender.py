@@ -34,10 +34,13 @@ class Sender[C: Connection = Any](ABC):
 
     hints: Hints
     identity: tuple[str, ...]
-    """The kind and version of its items, then all that decides where they go, credentials too.
+    """The kind and version of its items, then all that decides where they go, a tenant's key too.
 
-    Senders that agree on it share a queue and their spooled runs. Only its digest is stored.
+    Senders that agree on it share their spooled runs. Only its digest is stored.
     """
+
+    login = ""
+    """What opens the destination without choosing it. Runs that a wrong one left wait for the right one."""
 
     retried_statuses: frozenset[int]
     most_requests = 4

@@ -7,6 +7,7 @@ from runtree.store.base import Store
 from runtree.store.errors import StoreError
 from runtree.store.opening import opener_for
 from runtree.wire import records
+lazy from runtree.store.opensearch.target import target_of
 
 
 class _Connection:
@@ -25,7 +26,7 @@ class DirectSender(StoreSender[_Connection]):
 
     def __init__(self, address: Address) -> None:
         self._open = opener_for(address)
-        self.identity = (self.item_format, address.text)
+        self.identity, self.login = (self.item_format, *_place_of(address)), address.text
         self.hints = Hints(f"the store at {address}", "RUNTREE_DB, or db=", "RUNTREE_DB, or db=")
 
     def connect(self) -> _Connection:
@@ -37,3 +38,11 @@ class DirectSender(StoreSender[_Connection]):
             return reply_to(connection.store.write(list(map(records.decode, items))), items)
         except StoreError as error:
             return Reply(0, str(error).encode(errors="replace"))
+
+
+def _place_of(address: Address) -> list[str]:
+    """A cluster is the same whatever the password, the options and the order of its hosts."""
+    if address.kind == "file":
+        return [address.text]
+    target = target_of(address.text)
+    return [target.prefix, *sorted(f"{host.lower()}:{port}" for host, port in target.hosts)]

@@ -30,7 +30,7 @@ class ServerSender(StoreSender[Http]):
         self._url = check_endpoint("db", address.text) + "/api/entries"
         self._headers = {"Content-Type": records.CONTENT_TYPE, "Content-Encoding": "zstd"}
         self._headers |= {"x-api-key": token} if token else {}
-        self.identity = (self.item_format, address.text, token)
+        self.identity, self.login = (self.item_format, str(address), token), address.text
         self.hints = Hints(
             f"the runtree server at {address}", "RUNTREE_DB, or db=", "RUNTREE_TOKEN, or token="
         )

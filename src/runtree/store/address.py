@@ -1,6 +1,7 @@
 """Where a store is: a file, a runtree server or an OpenSearch cluster."""
 
 import os
+import re
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
@@ -19,6 +20,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("http", "https"), "server"),
     **dict.fromkeys(("opensearch+http", "opensearch+https"), "opensearch"),
 }
+_MISTYPED = r"(?i)opensearch[+:]|https?:|[\w.-]{2,}:(.*@|\d+([/,]|$))"
 
 
 class Address(NamedTuple):
@@ -41,6 +43,11 @@ def address_of(db: Db = None) -> Address:
     text = os.fspath(db or "").strip() or variables.text("RUNTREE_DB")
     scheme, is_url, rest = text.partition("://")
     if not is_url:
+        if re.match(_MISTYPED, text):  # it is not quoted, since it may hold a password
+            raise ValueError(
+                "the store's address lacks its start, http(s):// or opensearch+http(s)://; "
+                "add that, or put ./ before a file of such a name"
+            )
         path = (
             Path(text).expanduser() if text else platformdirs.user_data_path("runtree", False) / "traces.db"
         )

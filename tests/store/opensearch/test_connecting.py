@@ -152,3 +152,27 @@ def test_the_spool_holds_no_password(front, tmp_path):
     files = [path for path in spool.rglob("*") if path.is_file()]
     assert files
     assert "hunter2" not in f"{result.stderr} {files} {[path.read_bytes() for path in files]}"
+
+
+def test_runs_that_waited_under_a_wrong_password_arrive_under_the_right_one(store, front, tmp_path):
+    for password in ("mistyped", PASSWORD):
+        address = f"opensearch+https://ann:{password}@{front.secure}/{prefix_of(store)}?ca={front.ca}"
+        flush = f"    runtree.flush({40 if password == PASSWORD else 0})"
+        run_program(tmp_path, TRACED + flush, env={"RUNTREE_DB": address, "RUNTREE_SPOOL": str(tmp_path)})
+    assert [trace.name for trace in store.traces().items] == ["parent", "parent"]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "opensearch+https:/ann:hunter2@host/x",
+        "opensearch+https//ann:hunter2@host",
+        "ann:hunter2@host/x",
+        "host:9200/x",
+    ],
+)
+def test_a_mistyped_address_makes_no_file_that_is_named_after_it(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="lacks its start") as caught:
+        open_store(address)
+    assert ("hunter2" in str(caught.value), list(tmp_path.iterdir())) == (False, [])
