@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import msgspec
+
 from runtree.export.counters import Counters
 from runtree.export.sender import Connection, Reply, Sender
-from runtree.export.spool import Item
+from runtree.export.spool import Item, drop
 from runtree.model.wording import shorten
 
 REFUSED_PAUSE_SECONDS = 60.0
@@ -14,6 +16,7 @@ LONGEST_PAUSE_SECONDS = 3600.0
 _ALREADY_THERE = 409
 _TOO_LARGE = 413
 _INVALID = 422  # LangSmith's answer to one field that is too large, too
+_CRASHED = 500
 _ABOUT_CONTENT = frozenset({400, _ALREADY_THERE, _TOO_LARGE, _INVALID})
 _ABOUT_KEY = frozenset({401, 403, 407})
 _ABOUT_ENDPOINT = frozenset({*range(300, 400), 404, 405, 415})
@@ -25,6 +28,7 @@ class Setback(NamedTuple):
 
     seconds: float
     cause: str
+    may_be_content: bool = False  # rather than an outage
 
 
 def deliver(
@@ -51,13 +55,12 @@ def deliver(
             )
             parts.append([smaller])
             continue
-        is_taken = 200 <= status < 300 or status == _ALREADY_THERE
-        lost = min(reply.rejected, runs) if is_taken else runs
-        reason = (
-            "it rejected them in a partial success" if is_taken else f"it refused them with status {status}"
-        )
-        counters.add("sent", runs - lost)
-        counters.drop(lost, reason, _quote(reply))
+        if 200 <= status < 300 or status == _ALREADY_THERE:
+            lost = min(reply.rejected, runs)
+            counters.add("sent", runs - lost)
+            counters.drop(lost, "it rejected them in a partial success", _quote(reply))
+        else:
+            drop(part, counters, f"it refused them with status {status}", _quote(reply))
         settle(len(part))
     return None
 
@@ -65,7 +68,7 @@ def deliver(
 def _setback(reply: Reply, sender: Sender, counters: Counters) -> Setback | None:
     cause = f"status {reply.status}{_quote(reply)}" if reply.status else _said(reply) or "no answer"
     if reply.status == 0 or reply.status in sender.retried_statuses:
-        return Setback(min(reply.retry_after or 0, LONGEST_PAUSE_SECONDS), cause)
+        return Setback(min(reply.retry_after or 0, LONGEST_PAUSE_SECONDS), cause, reply.status == _CRASHED)
     if reply.status in _ABOUT_KEY | _ABOUT_ENDPOINT:
         setting = sender.hints.key if reply.status in _ABOUT_KEY else sender.hints.endpoint
         # The answer is not quoted: it may repeat the key.
@@ -79,7 +82,7 @@ def _shrunk(item: Item, sender: Sender, smallest_bytes: int) -> Item | None:
     """Halve it, until that makes no real difference."""
     size = len(item.data)
     data = sender.shrink(item.data, size // 2) if size > smallest_bytes else item.data
-    return Item(data, item.runs, item.stamp) if len(data) < size * 0.9 else None
+    return msgspec.structs.replace(item, data=data) if len(data) < size * 0.9 else None
 
 
 def _said(reply: Reply) -> str:

@@ -175,4 +175,4 @@ class Batcher:
             contain(error, "a run could not be encoded")
             self._counters.drop(runs, "they could not be encoded")
             return None
-        return None if data is None else Item(data, runs)
+        return None if data is None else Item(data, runs, is_start=not runs)

@@ -18,29 +18,34 @@ class Counts(NamedTuple):
 
 
 class Counters:
-    """Each kind of trouble gets a warning the first time. Later drops are summed up by `report`."""
+    """Each kind of trouble gets a warning the first time. Later drops are summed up by `sum_up`."""
 
     def __init__(self, target: str) -> None:
         self._target = target
         self._totals: Counter[str] = Counter()
         self._warned: set[object] = set()
-        self._unreported = self._dropped_at_report = 0
+        self._dropped: Counter[str] = Counter()
+        self._unreported: Counter[str] = Counter()
+        self._dropped_at_report = 0
         self._lock = threading.RLock()
 
     def counts(self) -> Counts:
-        return Counts(*(self._totals[name] for name in Counts._fields))
+        return Counts(self._totals["sent"], self._totals["spooled"], self._dropped["run"])
 
     def add(self, outcome: str, runs: int) -> None:
         with self._lock:
             self._totals[outcome] += runs
 
-    def drop(self, runs: int, reason: str, detail: str = "") -> None:
+    def drop(self, runs: int, reason: str, detail: str = "", *, what: str = "run") -> None:
         if not runs:
             return
         with self._lock:
-            self._totals["dropped"] += runs
-            self._unreported += runs if reason in self._warned else 0
-        self.warn_once(reason, f"dropped {counted(runs, 'run')} for {self._target}: {reason}{detail}")
+            self._dropped[what] += runs
+            if (what, reason) in self._warned:
+                self._unreported[what] += runs
+                return
+            self._warned.add((what, reason))
+        untraced_context().run(warn, f"dropped {counted(runs, what)} for {self._target}: {reason}{detail}")
 
     def warn_once(self, kind: object, message: str) -> None:
         with self._lock:
@@ -49,12 +54,18 @@ class Counters:
             self._warned.add(kind)
         untraced_context().run(warn, message)
 
-    def report(self) -> bool:
-        """Log the drops that no warning has counted, and say whether any came since the last report."""
+    def sum_up(self) -> None:
+        """Log the drops that no warning has counted."""
         with self._lock:
-            total, earlier = self._totals["dropped"], self._dropped_at_report
-            unreported, self._unreported, self._dropped_at_report = self._unreported, 0, total
-        if unreported:
-            message = f"dropped {counted(unreported, 'more run')} for {self._target} ({total:,} in all)"
-            untraced_context().run(warn, message)
+            unreported, self._unreported = self._unreported, Counter()
+        for what, runs in unreported.items():
+            more, total = counted(runs, f"more {what}"), self._dropped[what]
+            untraced_context().run(warn, f"dropped {more} for {self._target} ({total:,} in all)")
+
+    def report(self) -> bool:
+        """Sum up, and say whether any drop came since the last report."""
+        with self._lock:
+            earlier = self._dropped_at_report
+            total = self._dropped_at_report = self._dropped.total()
+        self.sum_up()
         return total > earlier

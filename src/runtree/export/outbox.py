@@ -4,19 +4,21 @@ import random
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from runtree.export.attempts import Setback, deliver
 from runtree.export.counters import Counters
 from runtree.export.sender import Connection, Sender
-from runtree.export.spool import Item, Spool
+from runtree.export.spool import Item, Spool, drop
 from runtree.export.threads import IDLE_SECONDS, start_thread
 from runtree.model.faults import contain
 from runtree.model.limits import MIB
 from runtree.model.wording import counted
 
 MEMORY_BYTES = 12 * MIB
+MOST_STRIKES = 10
 
 _ITEM_BYTES = 128
 _SLOW_SECONDS = 2.0
@@ -45,7 +47,7 @@ class Outbox:
         self._in_flight: set[_Batch] = set()
         self._size = self._stamp = self._threads = self._setbacks = 0
         self._earliest_resume_at = 0.0  # as the receiver demands, without our own backoff
-        self._is_closed = False
+        self._is_closed = self._has_just_delivered = False
         self._cause = ""
         self._is_refused = False  # which has had a warning of its own
         self._spool_error: OSError | None = None
@@ -86,10 +88,12 @@ class Outbox:
             held = [self._items, *(batch.items for batch in self._in_flight)]
             if any(items and items[0].stamp < stamp for items in held):
                 return True
-            return any(
-                entry.stamp < stamp and (covers_others or not self._spool.is_held_by_another(entry))
-                for entry in self._spool.waiting()
-            )
+            files = [entry for entry in self._spool.waiting() if entry.stamp < stamp]
+            if all(map(self._spool.is_held_by_another, files)):
+                return covers_others and bool(files)
+            if not (self._in_flight or self._is_closed):
+                self._wake()  # another process has let go of one, or has died
+            return True
 
     def save(self, *, is_last_chance: bool) -> None:
         """Put all that is undelivered on disk. Requests go on, and remove their file if they succeed."""
@@ -170,7 +174,9 @@ class Outbox:
     def _settle(self, batch: _Batch, count: int) -> None:
         with self._changed:
             batch.items, batch.is_as_filed = batch.items[count:], False
-            self._setbacks, self._cause, self._is_refused = 0, "", False
+            if self._setbacks:
+                self._counters.sum_up()  # a server may never flush, and may end by being killed
+            self._setbacks, self._cause, self._is_refused, self._has_just_delivered = 0, "", False, True
             self.stalled_since = time.monotonic() if batch.items or len(self._in_flight) > 1 else None
             if batch.file is not None:
                 (self._spool.renew if batch.items else self._spool.remove)(batch.file)
@@ -180,6 +186,9 @@ class Outbox:
             self._in_flight.remove(batch)
             if setback is None:
                 return
+            if setback.may_be_content and batch.file is not None:
+                self._single_out(batch, setback.cause)
+            self._has_just_delivered = False
             now, self._cause, self._is_refused = time.monotonic(), setback.cause, not setback.cause
             backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(self._setbacks, 10), _LONGEST_BACKOFF_SECONDS)
             self._setbacks += 1
@@ -190,6 +199,20 @@ class Outbox:
             self._spill(keep_bytes=MEMORY_BYTES)
             if backoff == _LONGEST_BACKOFF_SECONDS:
                 self._warn_of_waiting_runs()
+
+    def _single_out(self, batch: _Batch, cause: str) -> None:
+        """Halve a batch that fails again, at no extra request. Only others' success condemns a lone run."""
+        if middle := len(batch.items) // 2:
+            with suppress(OSError):
+                self._spool.write(batch.items[middle:])
+                batch.items, batch.is_as_filed = batch.items[:middle], False
+        elif batch.file and batch.items and self._has_just_delivered:
+            batch.items[0].strikes += 1
+            batch.is_as_filed = False
+            if batch.items[0].strikes >= MOST_STRIKES:
+                drop(batch.items, self._counters, "it keeps failing on them, and takes others", f": {cause}")
+                self._spool.remove(batch.file)
+                batch.items = []
 
     def _file(self, batch: _Batch) -> bool:
         """Leave what remains of the batch in the spool, for any process to claim."""
@@ -219,7 +242,7 @@ class Outbox:
 
     def _drop_unspooled(self, items: list[Item]) -> None:
         detail = f" ({self._spool_error}); set RUNTREE_SPOOL to a folder that can be written"
-        self._counters.drop(_runs_in(items), "they could not be sent, nor kept on disk", detail)
+        drop(items, self._counters, "they could not be sent, nor kept on disk", detail)
 
     def _warn_of_waiting_runs(self) -> None:
         runs = sum(entry.runs for entry in self._spool.waiting() if not entry.suffix)

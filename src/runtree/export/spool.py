@@ -2,12 +2,13 @@
 
 A file holds one batch: `runtree spool 1`, a newline, then a zstd frame of MessagePack. Its name
 says all that is needed to choose it. It is written under another name and then renamed, and a
-process claims it by renaming it again, so no lock is needed.
+process claims it by renaming it again. It also locks the file, which shows others that it is alive.
 """
 
 import hashlib
 import os
 import re
+import sys
 import time
 from collections import deque
 from compression import zstd
@@ -23,7 +24,7 @@ from runtree.model import variables
 from runtree.model.limits import MIB
 
 MOST_BYTES = 512 * MIB
-CLAIM_SECONDS = 120  # after this long with no sign of life, the process that claimed a file has died
+CLAIM_SECONDS = 120  # after this long with no sign of life, the process that claimed a file is stuck
 
 _HEADER = b"runtree spool 1\n"
 _NAME = re.compile(r"(\d{20})-([0-9a-f]{32})-(\d+)-(\d+)-[0-9a-f]+\.v1(?=(?:\.\w+)?\Z)")
@@ -40,6 +41,8 @@ class Item(msgspec.Struct, array_like=True, gc=False):
     data: bytes
     runs: int  # 0 for a run's start, so that each run counts once
     stamp: int = 0  # when it was queued, in nanoseconds
+    is_start: bool = False  # then it alone has the run's inputs
+    strikes: int = 0  # how often a receiver that took other runs has failed on it
 
 
 class Entry(NamedTuple):
@@ -49,6 +52,11 @@ class Entry(NamedTuple):
     runs: int
     size: int
     suffix: str  # of a file that is claimed, half written or corrupt
+
+
+def drop(items: list[Item], counters: Counters, reason: str, detail: str = "") -> None:
+    counters.drop(sum([item.runs for item in items]), reason, detail)
+    counters.drop(sum([item.is_start for item in items]), reason, detail, what="run start")
 
 
 _decode = msgspec.msgpack.Decoder(list[Item]).decode
@@ -70,6 +78,7 @@ class Spool:
         self._counters = counters
         self._suffix = f".{os.getpid()}_{os.urandom(4).hex()}"
         self._listed: deque[Entry] = deque()
+        self._locked: dict[str, int] = {}
         self._room = 0
 
     def write(self, items: list[Item]) -> str:
@@ -98,7 +107,7 @@ class Spool:
 
     def is_held_by_another(self, entry: Entry) -> bool:
         with suppress(OSError):
-            return entry.suffix not in ("", self._suffix) and _is_fresh(
+            return entry.suffix not in ("", self._suffix) and _is_held(
                 self.folder / (entry.name + entry.suffix)
             )
         return False
@@ -113,6 +122,8 @@ class Spool:
                 with suppress(OSError):  # another process was quicker
                     if entry.name not in skip and (items := self._claim(entry)):
                         return entry.name, items
+                if entry.name not in skip:
+                    self._unlock(entry.name)
         return None
 
     def renew(self, name: str) -> None:
@@ -120,6 +131,7 @@ class Spool:
             os.utime(self.folder / (name + self._suffix))
 
     def release(self, name: str) -> None:
+        self._unlock(name)
         with suppress(OSError):
             (self.folder / (name + self._suffix)).rename(self.folder / name)
 
@@ -127,20 +139,35 @@ class Spool:
         for suffix in (self._suffix, ""):
             with suppress(OSError):
                 (self.folder / (name + suffix)).unlink()
+        self._unlock(name)
 
     def _claim(self, entry: Entry) -> list[Item] | None:
         path, claimed = self.folder / (entry.name + entry.suffix), self.folder / (entry.name + self._suffix)
-        if entry.suffix and _is_fresh(path):
+        if entry.suffix and _is_held(path):
             return None
+        content = path.read_bytes()  # first, as closing any handle on it gives up the lock
+        self._lock(entry.name, path, must=not entry.suffix or _is_fresh(path))
         os.utime(path)
         path.rename(claimed)
-        content = claimed.read_bytes()
         with suppress(zstd.ZstdError, msgspec.MsgspecError):
             if content.startswith(_HEADER):
                 return _decode(zstd.decompress(content[len(_HEADER) :]))
         aside = claimed.rename(self.folder / f"{entry.name}.corrupt")
         self._counters.drop(entry.runs, "a spool file is corrupt", f", and was set aside as {aside}")
         return None
+
+    def _lock(self, name: str, path: Path, *, must: bool) -> None:
+        if sys.platform != "win32":  # where an open file cannot be renamed
+            self._locked[name] = file = os.open(path, os.O_WRONLY)
+            try:
+                os.lockf(file, os.F_TLOCK, 0)
+            except OSError as error:  # any other error is of a file system that has no locks
+                if must and isinstance(error, BlockingIOError | PermissionError):
+                    raise
+
+    def _unlock(self, name: str) -> None:
+        if name in self._locked:
+            os.close(self._locked.pop(name))
 
     def _entries(self) -> list[Entry]:
         try:
@@ -169,6 +196,15 @@ class Spool:
             self._counters.drop(lost, f"the spool in {self.folder} is full, so its oldest runs were removed")
             self._room = min(free, _RECOUNT_BYTES)
         self._room -= size
+
+
+def _is_held(claimed: Path) -> bool:
+    """The system lets go of a killed process's lock at once, and no forked child inherits it."""
+    if sys.platform != "win32":
+        with claimed.open("r+b") as file, suppress(OSError):
+            os.lockf(file.fileno(), os.F_TEST, 0)
+            return False
+    return _is_fresh(claimed)
 
 
 def _is_fresh(claimed: Path) -> bool:

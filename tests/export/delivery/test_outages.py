@@ -1,3 +1,4 @@
+import os
 import stat
 import time
 from compression import zstd
@@ -5,7 +6,14 @@ from itertools import pairwise
 
 import pytest
 
+from tests.export.delivery.conftest import LangSmith
+from tests.export.langsmith_mock import Refusal
+
 TEN = [str(number) for number in range(10)]
+QUICK_RETRIES = "from runtree.export import outbox; outbox._LONGEST_BACKOFF_SECONDS = 0.01\n"
+
+# OTLP retries no 500, and sends no starts.
+only_langsmith = pytest.mark.parametrize("backend", [LangSmith], indirect=True)
 
 
 def test_runs_arrive_with_no_flush_and_leave_nothing_on_disk(backend):
@@ -78,6 +86,72 @@ def test_one_bad_run_spares_the_ten_beside_it(backend):
     assert "dropped 1 run" in warning
     assert "422" in warning
     assert backend.names() == TEN
+
+
+@only_langsmith
+def test_a_run_that_always_gets_a_500_is_singled_out_and_dropped_once_others_get_through(backend):
+    def crash_on_bad(run):
+        if run.get("name") == "bad":
+            raise Refusal(500, "Internal error")
+
+    backend.server.refuses = crash_on_bad
+    process = backend.start(
+        QUICK_RETRIES + "make(*range(5), 'bad', *range(5, 10)); input(); print(tracer.counts[::2])"
+    )
+    backend.until(lambda: backend.names() == TEN)
+    assert process.communicate("\n")[0] == "(10, 0)\n"
+    source = (
+        "while not tracer.counts.dropped: make('good'); runtree.flush(0.05)\n"
+        "print(runtree.flush() or runtree.flush())"
+    )
+    printed, warnings = backend.run(QUICK_RETRIES + source)
+    assert (printed, backend.spooled()) == ("True", [])
+    assert ["keeps failing" in warning for warning in warnings if "dropped 1 run " in warning] == [True]
+
+
+@only_langsmith
+def test_an_outage_of_500s_loses_nothing(backend):
+    backend.fail(500, times=60)
+    printed, _ = backend.run(QUICK_RETRIES + "make(*range(10)); print(runtree.flush(30), tracer.counts)")
+    assert (printed, backend.names()) == ("True Counts(sent=10, spooled=10, dropped=0)", TEN)
+
+
+@only_langsmith
+@pytest.mark.parametrize("is_refused", [True, False])
+def test_a_dropped_start_is_counted_since_the_end_lacks_the_inputs(backend, is_refused):
+    backend.spool.write_text("a file where the folder should be")
+    backend.fail(422, times=int(is_refused))
+    source = f"""
+        from runtree.export import outbox
+        outbox.MEMORY_BYTES = {9999 if is_refused else 0}
+        with runtree.span("open", inputs={{"question": "why"}}):
+            print(runtree.flush())
+            outbox.MEMORY_BYTES = 9999
+        print(runtree.flush(), tracer.counts)
+    """
+    printed, [warning] = backend.run(source)
+    assert printed == "False\nTrue Counts(sent=1, spooled=0, dropped=0)"
+    assert "dropped 1 run start" in warning
+
+
+def test_drops_are_summed_up_once_the_backend_is_back(backend):
+    backend.spool.write_text("a file where the folder should be")
+    backend.fail(503)
+    process = backend.start("""
+        from runtree.export import outbox
+        outbox.MEMORY_BYTES = 0
+        for number in range(3):
+            make(number)
+            while tracer.counts.dropped <= number:
+                time.sleep(0.01)
+        outbox.MEMORY_BYTES = 9999
+        make("kept")
+        time.sleep(60)
+    """)
+    backend.until(lambda: backend.writes)
+    backend.server.recover()
+    assert "dropped 1 run" in process.stderr.readline()
+    assert "dropped 2 more runs" in process.stderr.readline()
 
 
 def test_later_drops_are_summed_up(backend):
@@ -160,35 +234,50 @@ def test_several_processes_drain_one_spool_without_repeats(backend):
     assert (backend.names(), backend.spooled()) == (names, [])
 
 
-def test_what_a_killed_process_had_claimed_is_taken_over(backend):
+def test_what_a_killed_process_had_claimed_is_taken_over_at_once(backend):
     spool_each(backend, ["a"])
     backend.server.hang()
     earlier = len(backend.server.requests)
     process = backend.start("input()")
     backend.until(lambda: len(backend.server.requests) > earlier)
     process.kill()
+    process.wait()
     backend.server.recover()
-    source = "from runtree.export import spool; spool.CLAIM_SECONDS = 0; print(runtree.flush())"
-    assert backend.run(source) == ("True", [])
+    assert backend.run("print(runtree.flush(30))") == ("True", [])
     assert backend.names() == ["a"]
 
 
-def claim_for_another_process(backend):
+@pytest.fixture
+def claimed(backend):
+    """A spooled file that this process holds, as one that is sending it would."""
     spool_each(backend, ["a"])
-    [file] = backend.spooled()
-    file.rename(f"{file}.1_other")
+    [path] = backend.spooled()
+    with path.rename(f"{path}.1_other").open("r+b") as file:
+        os.lockf(file.fileno(), os.F_LOCK, 0)
+        yield file
 
 
-def test_exit_does_not_wait_for_what_another_process_has_claimed(backend):
-    claim_for_another_process(backend)
+def test_a_flush_takes_over_from_a_process_that_dies_meanwhile(backend, claimed):
+    source = "from runtree.export import outbox; outbox.IDLE_SECONDS = 0; make('b'); print(runtree.flush(30))"
+    process = backend.start(source)
+    backend.until(lambda: backend.names() == ["b"])
+    claimed.close()
+    assert (process.communicate(timeout=60), backend.names()) == (("True\n", ""), ["a", "b"])
+
+
+def test_what_a_stuck_process_has_claimed_is_taken_over_in_time(backend, claimed):
+    os.utime(claimed.name, (0, 0))
+    assert (backend.run("print(runtree.flush(30))"), backend.names()) == (("True", []), ["a"])
+
+
+def test_exit_does_not_wait_for_what_another_process_has_claimed(backend, claimed):
     process = backend.start("make('b'); print(runtree.flush(0.2))")
     assert process.stdout.readline() == "False\n"
     assert process.wait(3) == 0
     assert backend.names() == ["b"]
 
 
-def test_a_claimed_file_that_makes_room_is_counted(backend):
-    claim_for_another_process(backend)
+def test_a_claimed_file_that_makes_room_is_counted(backend, claimed):
     backend.fail(503, retry_after=60)
     _, warnings = backend.run("from runtree.export import spool; spool.MOST_BYTES = 8000; make('b')")
     assert "dropped 1 run" in warnings[0]
