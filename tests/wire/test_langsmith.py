@@ -82,3 +82,12 @@ def test_an_order_is_valid_whatever_the_clocks_said(times):
 @given(st.uuids(), st.floats(0, 1))
 def test_sampling_agrees_with_the_sdk(trace_id, rate):
     assert keeps(str(trace_id), rate) is is_sampled_by_id(trace_id, rate)
+
+
+def test_tokens_written_to_anthropics_cache_are_listed_once():
+    details = {"cache_creation": 7, "ephemeral_1h_input_tokens": 7}
+    with runtree.tracing(handlers=[runtree.RunCollector()]), runtree.span("call", run_type="llm") as run:
+        run.set_usage(input_tokens=10, input_token_details=details)
+    _, fields = as_the_server_reads(wire.RunEncoder("project").encode(run, "whole"))
+    sent = fields["extra"]["metadata"]["usage_metadata"]["input_token_details"]
+    assert (sum(sent.values()), run.usage["input_token_details"]) == (7, details)

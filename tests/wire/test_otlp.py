@@ -445,3 +445,9 @@ def test_choices_built_in_tools_and_stop_sequences():
     assert tools == [{"type": "function", "name": "f"}, {"type": "web_search", "name": "web_search"}]
     assert attributes["gen_ai.request.stop_sequences"] == ["END"]
     assert_survives(run)
+
+
+def test_cache_writes_that_langchain_lists_only_by_lifetime_are_sent():
+    details = {"cache_creation": 0, "ephemeral_5m_input_tokens": 3, "ephemeral_1h_input_tokens": 4}
+    run = run_of("llm", inside=lambda run: run.set_usage(input_tokens=10, input_token_details=details))
+    assert sent(run).attributes["gen_ai.usage.cache_write.input_tokens"] == 7

@@ -327,6 +327,20 @@ def test_langsmiths_exception_is_a_failure_whatever_the_status():
     assert (run.status, run.error["type"], run.error["message"]) == ("error", "ValueError", "bad")
 
 
+@pytest.mark.parametrize("status", ["cancelled", "interrupted"])
+def test_a_stop_that_langsmith_marks_as_deliberate_is_no_failure(status):
+    marked = {"langsmith.span.kind": "tool", "langsmith.metadata.ls_run_status": status}
+    run = read(marked, [("exception", {"exception.type": "Exception", "exception.message": "Stop('now')"})])
+    assert (run.status, run.error) == (status, None)
+
+
+def test_anthropics_compactions_and_the_conventions_audio_are_counted():
+    counts = {"input_tokens": 20, "output_tokens": 5, "audio.input_tokens": 8}
+    attributes = {f"gen_ai.usage.{name}": count for name, count in counts.items()}
+    usage = read(CHAT | attributes | {"anthropic.usage.compaction.input_tokens": 900}).usage
+    assert (usage["total_tokens"], usage["input_token_details"]) == (925, {"audio": 8})
+
+
 def test_the_first_token():
     assert read(CHAT | {"gen_ai.response.time_to_first_chunk": 0.25}).first_token_us == START_US + 250_000
     run = read(CHAT, [("gen_ai.content.completion.chunk", {})] * 3)

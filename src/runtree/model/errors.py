@@ -7,7 +7,7 @@ lazy import traceback
 
 from runtree.model import limits
 from runtree.model.fields import Fields
-from runtree.model.reading import bases_of, name_of, placeholder, qualified_name
+from runtree.model.reading import attributes_of, bases_of, members_of, name_of, placeholder, qualified_name
 lazy from runtree.model.snapshot import snapshot
 
 type Status = Literal["running", "ok", "error", "cancelled", "interrupted"]
@@ -22,6 +22,7 @@ _CONTROL_FLOW: dict[str, Status] = {
     "langgraph.errors.GraphDrained": "cancelled",
     "langgraph.errors.GraphBubbleUp": "ok",
 }
+MARKED_STATUSES: dict[str, Status] = {"cancelled": "cancelled", "interrupted": "interrupted"}
 _STREAM_CLOSED = "runtree.stream.errors.StreamClosed"
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _MOST_LINKED = 8
@@ -38,6 +39,10 @@ def status_of(error: BaseException) -> Status:
     for base in bases_of(type(error)):
         if status := _CONTROL_FLOW.get(qualified_name(base)):
             return status
+    # How a library tells LangChain's and LangSmith's tracers of a deliberate stop.
+    for members in (attributes_of(error), *map(members_of, bases_of(type(error)))):
+        if type(marked := members.get("ls_run_status")) is str:
+            return MARKED_STATUSES.get(marked, "error")
     return "error"
 
 

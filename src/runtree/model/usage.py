@@ -13,6 +13,7 @@ _USUAL = frozenset({"input_tokens", "output_tokens", "total_tokens"})
 _DEEPEST_DETAIL = 3
 
 ADVISORS = "advisors"  # by name, the usage of other models that one call consulted
+CACHE_LIFETIMES = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")  # `cache_creation`, itemised
 UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
 
 
@@ -30,6 +31,13 @@ def counted_usage(reported: object) -> Usage | None:
     """As `to_usage`, for a server's reply: one that counts no tokens sends zeros, which say nothing."""
     usage = to_usage(reported)
     return usage if usage and ("cost" in usage or any(map(usage.get, _USUAL))) else None
+
+
+def itemised_cache_writes(usage: Usage) -> float:
+    """LangChain and LangSmith's SDK give these in place of `cache_creation`, and Anthropic beside it."""
+    details = usage.get("input_token_details")
+    counts = map(details.get, CACHE_LIFETIMES) if type(details) is dict else ()
+    return sum(count for count in counts if type(count) is int)
 
 
 class Totals:

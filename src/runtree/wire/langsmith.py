@@ -18,6 +18,7 @@ from runtree.model.fields import Json
 from runtree.model.run import RunFields
 from runtree.model.snapshot import NO_FIELDS, Snapshot
 from runtree.model.state import MODEL_TYPES
+from runtree.model.usage import itemised_cache_writes
 from runtree.wire.cutting import cut_down
 
 type Hider = Callable[[str, Json], Json]
@@ -137,6 +138,8 @@ class RunEncoder:
         # LangSmith adds up every run's usage, and prices what comes without a cost.
         if (usage := state.reported_usage) is not None and state.usage_below is None:
             counts = {"total_cost" if name == "cost" else name: count for name, count in usage.items()}
+            if itemised_cache_writes(usage):  # it would charge for them twice
+                counts["input_token_details"] = usage["input_token_details"] | {"cache_creation": 0}
             metadata = metadata | {"usage_metadata": counts}
         return metadata
 

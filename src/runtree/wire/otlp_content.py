@@ -6,7 +6,7 @@ from runtree.model.fields import Json
 from runtree.model.messages import to_message
 from runtree.model.run import RunFields
 from runtree.model.state import MODEL_TYPES
-from runtree.model.usage import Usage
+from runtree.model.usage import Usage, itemised_cache_writes
 from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_fields import Value, attributes, text_head
 from runtree.wire.otlp_messages import (
@@ -115,6 +115,9 @@ def _token_counts(usage: Usage) -> dict[str, Value | None]:
         holder = usage if group is None else usage.get(group)
         if isinstance(holder, dict) and name in holder:
             counts[key] = _number(holder[name], int)
+    if written := itemised_cache_writes(usage):
+        key = names.TOKEN_COUNTS["input_token_details", "cache_creation"]
+        counts[key] = counts.get(key) or _number(written, int)
     return counts
 
 

@@ -4,6 +4,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags, Status
 
 from runtree.model.cost import Billing
 from runtree.model.entries import RunEntry
+from runtree.model.errors import MARKED_STATUSES
 from runtree.model.state import MODEL_TYPES, RunType
 from runtree.wire import otlp_attributes as names
 from runtree.wire.langsmith_errors import read_error
@@ -47,6 +48,8 @@ def read(span: Span, run: RunEntry) -> Billing | None:
     billing = _take_model(run, attributes, metadata) if run.usage or run.run_type in MODEL_TYPES else None
     take_content(span, run, attributes, lists, sent, choices)
     run.status = read_error(run.error["type"])[0] if run.error else "ok"
+    if type(marked := metadata.get("ls_run_status")) is str:
+        run.status = MARKED_STATUSES.get(marked, run.status)
     if run.error and run.outputs == {"output": None}:  # a placeholder
         run.outputs = None
     if run.status != "error":  # a cancellation or a pause is no failure

@@ -7,6 +7,7 @@ from msgspec.json import decode as decode_json
 
 from runtree.model.fields import Json
 from runtree.model.messages import parse_json
+from runtree.model.usage import CACHE_LIFETIMES
 from runtree.wire import otlp_attributes as names
 from runtree.wire.otlp_reading.spans import Attributes
 
@@ -17,7 +18,7 @@ type Lists = dict[str, dict[int, Object]]
 TOTAL_TOKENS, COST = "gen_ai.usage.total_tokens", "gen_ai.usage.cost"
 PARAMETERS = "llm.invocation_parameters"
 PROMPT, COMPLETION = "gen_ai.prompt", "gen_ai.completion"
-_BRIEFLY, _FOR_AN_HOUR = "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens"
+_BRIEFLY, _FOR_AN_HOUR = CACHE_LIFETIMES
 
 # By the group of details that holds the count in a run's usage, and its name there.
 COUNTS = names.TOKEN_COUNTS | {
