@@ -36,7 +36,7 @@ class Chat:
         self.reply: runtree.Stream[runtree.StreamEvent] | None = None
 
     @runtree.trace
-    async def answer(self, question: str) -> None:
+    async def answer(self, question: str) -> str:
         self.messages.append({"role": "user", "content": question})
         for _ in range(MOST_STEPS):
             message = await self.ask_model()
@@ -44,7 +44,7 @@ class Chat:
             self.messages += [message, *results]  # together: servers refuse a call without its result
             if not results:
                 runtree.event("usage", runtree.current_run().total_usage)
-                return
+                return message["content"]
         raise RuntimeError(f"the model was still calling tools after {MOST_STEPS} steps")
 
     async def ask_model(self) -> dict[str, Any]:

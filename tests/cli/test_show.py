@@ -29,6 +29,11 @@ def test_the_tree_and_where_its_error_began(cli):
     ]
 
 
+def test_a_text_that_reads_as_a_number_has_quotes(bare):
+    bare.write(run(1, inputs={"text": "17", "number": 17, "word": "17b", "nothing": "null"}))
+    assert '  text: "17"\n  number: 17\n  word: 17b\n  nothing: "null"\n' in bare("show", run_id(1)).out
+
+
 def test_guides():
     assert guides([0, 1, 2, 2, 1, 2, 0]) == ["", "├─ ", "│  ├─ ", "│  └─ ", "└─ ", "   └─ ", ""]
 

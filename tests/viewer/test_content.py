@@ -62,6 +62,12 @@ def test_documents_data_and_events(page, server, project):
     expect(panel(page)).to_contain_text(f'"id": {2**63 - 1}')
 
 
+def test_a_text_that_reads_as_a_number_has_quotes(page, server, project):
+    Trace(project, inputs={"card": "17"}, outputs={"card": 17, "shelf": "17b"}).open(page, server)
+    expect(section(page, "Input")).to_contain_text('card:"17"')
+    expect(section(page, "Output")).to_contain_text("card:17shelf:17b")
+
+
 def test_text_stays_text_and_only_inline_images_are_shown(page, server, project):
     address = f"{server.url}/named-by-the-trace"
     markup = f'<script>alert(1)</script><img src="{address}">'

@@ -1,5 +1,6 @@
 """A run's inputs, outputs and error as labelled texts for people to read."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple, TypeIs
 
@@ -11,6 +12,7 @@ from runtree.model.fields import Json
 from runtree.store.results import Feedback, RunRow
 
 _ONE_LINE = 100  # characters of JSON
+_LITERAL = re.compile(r"true|false|null|-?\d+(\.\d+)?")  # only quotes tell such a text from that value
 
 
 class Passage(NamedTuple):
@@ -109,7 +111,7 @@ def _message(message: dict[str, Json]) -> Iterator[Passage]:
 
 
 def _passage(label: str, value: Json) -> Passage:
-    if isinstance(value, str):
+    if isinstance(value, str) and not _LITERAL.fullmatch(value):
         return Passage(label, value)
     encoded = msgspec.json.encode(value)
     return Passage(label, msgspec.json.format(encoded, indent=2 * (len(encoded) > _ONE_LINE)).decode(), True)

@@ -1,5 +1,5 @@
 import { Fold, Some } from "./Fold";
-import { glimpse, isFields } from "./json";
+import { glimpse, isFields, needsQuotes } from "./json";
 import { Text } from "./Text";
 
 const LINES = 300;
@@ -63,7 +63,7 @@ function Leaf({ value }: { value: unknown }) {
   if (typeof value !== "string") return <div class="json-literal">{JSON.stringify(value)}</div>;
   return (
     <div class="json-string">
-      <Text text={value || '""'} format="code" first={SHORT_CHARACTERS} />
+      <Text text={needsQuotes(value) ? `"${value}"` : value} format="code" first={SHORT_CHARACTERS} />
     </div>
   );
 }

@@ -4,7 +4,7 @@ import { Conversation } from "./Conversation";
 import { Documents, toDocuments } from "./Documents";
 import { Fold, Some } from "./Fold";
 import { JsonTree } from "./JsonTree";
-import { decoded, type Fields, fieldsOf, isFields, textOf } from "./json";
+import { decoded, type Fields, fieldsOf, isFields, needsQuotes, textOf } from "./json";
 import { isInlineImage } from "./Markdown";
 import { type Message, toMessage, toMessages } from "./messages";
 import { InlineImage } from "./Part";
@@ -61,7 +61,7 @@ function blockFor(name: string, value: unknown, around: Around, isAlone: boolean
   if (typeof read !== "string")
     return (read !== value || (isAlone && UNLABELLED.has(name))) && <Data value={read} />;
   if (isInlineImage(read)) return <InlineImage address={read} />;
-  const isProse = read.length > 100 || read.includes("\n") || (isAlone && read !== "");
+  const isProse = read.length > 100 || read.includes("\n") || (isAlone && !needsQuotes(read));
   return (
     isProse && (
       <div class="box">

@@ -32,6 +32,11 @@ export function textOf(value: unknown): string | undefined {
   return typeof value === "string" ? value : undefined;
 }
 
+/** Only quotes tell such a text from a number, another literal, or nothing at all. */
+export function needsQuotes(text: string): boolean {
+  return /^(|true|false|null|-?\d+(\.\d+)?)$/.test(text);
+}
+
 /** Tools often return JSON as text. Any other value, or a huge one, is returned as it is. */
 export function decoded(value: unknown): unknown {
   if (typeof value !== "string" || value.length > MOST_DECODED_CHARACTERS || !/^\s*[[{]/.test(value))
