@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import genai_prices
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import runtree
@@ -104,6 +104,7 @@ def test_a_given_cost_stands_and_a_worked_out_one_follows_the_counts():
 @settings(max_examples=400)
 @given(st.sampled_from(LISTED), st.lists(st.sampled_from([0, 0, 1, 977, 150_000]), min_size=9, max_size=9))
 def test_the_sum_is_the_librarys_own(listed, numbers):
+    assume(any(numbers))
     fresh, read, brief, hour, audio, text, reasoning, speech, searches = numbers
     inputs, outputs = fresh + read + brief + hour + audio, text + reasoning + speech
     usage = {
@@ -139,6 +140,10 @@ def test_the_sum_is_the_librarys_own(listed, numbers):
     else:
         is_by_token = found.model_price.input_mtok is not None or not any(vars(found.model_price).values())
         assert ours == (pytest.approx(float(found.total_price), abs=1e-11) if is_by_token else None)
+
+
+def test_counts_of_all_zeros_have_no_cost():
+    assert cost_of({"input_tokens": 0, "output_tokens": 0}, "gpt-4o-mini", Billing()) is None
 
 
 def test_own_prices_beat_the_listed_ones_until_they_are_replaced():

@@ -26,10 +26,12 @@ class Billing(NamedTuple):
 
 def cost_of(usage: Usage, model: str, billing: Billing) -> float | None:
     """None where the price is unknown. Never raises."""
-    if "input_tokens" not in usage or not (usage["input_tokens"] or usage.get("output_tokens")):
+    if "input_tokens" not in usage:
         return None
     try:
         counts, tier = _billed_counts(usage)
+        if not any(counts.values()):  # a server that counts nothing sends zeros
+            return None
         terms = (("service_tier", tier),) if tier else billing.terms
         tariff = _own_tariff(model, billing.requested_model) if own_tariffs else None
         tariff = tariff or listed_tariff(model, billing.provider, billing.address, terms)

@@ -18,7 +18,7 @@ from runtree.model.providers.api import (
     tool_fragment,
     with_tools,
 )
-from runtree.model.usage import ADVISORS, Totals, Usage, counted_usage
+from runtree.model.usage import ADVISORS, Totals, Usage, counted_usage, to_usage
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -26,7 +26,7 @@ _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_inpu
 def _usage(reported: Object) -> Usage | None:
     """The top-level counts leave out compactions, attempts before a fallback, and advisors."""
     if not (iterations := objects_of(reported.get("iterations"))):
-        return _counts(reported)
+        return counted_usage(_counts(reported))
     own, advisors = Totals(), defaultdict[str, Totals](Totals)
     # Some details are only ever given for the whole.
     if any(each.get("type") in ("message", "fallback_message") for each in iterations):
@@ -42,7 +42,7 @@ def _usage(reported: Object) -> Usage | None:
 def _counts(reported: Object) -> Usage | None:
     """Anthropic's input count leaves out the tokens that were read from its cache or written to it."""
     inputs = [count for name in _INPUT_COUNTS if type(count := reported.get(name)) is int]
-    return counted_usage(
+    return to_usage(
         {
             "input_tokens": sum(inputs) if inputs else None,
             "output_tokens": reported.get("output_tokens"),
