@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+import runtree
+from runtree import chains, server, sse
 from tests.export.langsmith_mock import MockLangSmith
 from tests.mock_apis import MockApis
 from tests.support import ROOT, run_program, run_python, write_program
@@ -39,6 +41,16 @@ def test_example(tmp_path, source, printed):
 def test_the_chain_example():
     printed = run_python(ROOT / "examples/chain_events.py").stdout
     assert printed == "[start] Sequence\nruntree 把每次调用记录成一棵树。\n[end] Sequence\n"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs/reference.md").read_text()
+    names = [name for module in (runtree, chains, server, sse) for name in module.__all__]
+    assert [name for name in names if f"`{name}`" not in reference] == []
 
 
 def anchor_of(heading):
