@@ -170,9 +170,6 @@ class Span(Frame):
             return data, max(0, taken.size - 128)  # only the text is kept of it
         return data, taken.size
 
-    def snapshot_result(self, result: object) -> Snapshot:
-        return snapshot(result)
-
     def event(self, name: str, data: object) -> None:
         if self.ended:
             return
@@ -277,7 +274,7 @@ class Span(Frame):
                 joined.in_pieces, joined.unfinished = self._joiner.is_list, status != "ok"
                 state.set_output(joined)
             elif result is not NO_RESULT:
-                taken = self.snapshot_result(result)
+                taken = snapshot(result)
                 taken.unfinished = status != "ok"
                 state.set_output(taken)
         if is_model and state.usage is None and state.outputs is not None:
