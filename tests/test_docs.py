@@ -1,6 +1,7 @@
 """Every Python example in the docs runs, and prints the text block that follows it."""
 
 import re
+import uuid
 
 import pytest
 
@@ -8,14 +9,33 @@ import runtree
 from runtree import chains, server, sse
 from tests.export.langsmith_mock import MockLangSmith
 from tests.mock_apis import MockApis
+from tests.server.serving import serving
 from tests.support import ROOT, run_program, run_python, write_program
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+USUAL_SERVER = "http://127.0.0.1:4318"
 
 
 def timeless(text):
     return re.sub(r"\b(\d+ms|\d+\.\d\ds)\b", "TIME", text)
+
+
+def output_beside_a_server(folder, source):
+    """The server holds one slow model call."""
+    usage = {"input_tokens": 10, "output_tokens": 5}
+    call = {
+        "id": str(uuid.uuid4()),
+        "name": "model",
+        "run_type": "llm",
+        "start_time": "2027-01-01T00:00:00Z",
+        "end_time": "2027-01-01T00:00:06Z",
+        "inputs": {"messages": [{"role": "user", "content": "Rain?"}]},
+        "outputs": {"role": "assistant", "content": "Take an umbrella.", "usage_metadata": usage},
+    }
+    with serving(folder / "traces.db") as server:
+        server.http.post("/runs", json=call).raise_for_status()
+        return run_program(folder, source.replace(USUAL_SERVER, server.url)).stdout
 
 
 @pytest.mark.parametrize(
@@ -29,6 +49,9 @@ def timeless(text):
 def test_example(tmp_path, source, printed):
     if "\ndef test_" in source:
         run_python("-m", "pytest", write_program(tmp_path, source, "test_app.py"), cwd=tmp_path)
+        return
+    if USUAL_SERVER in source:
+        assert output_beside_a_server(tmp_path, source) == printed
         return
     with MockApis() as server, MockLangSmith() as langsmith:
         addresses = {"OPENAI_BASE_URL": f"{server.url}/v1", "ANTHROPIC_BASE_URL": server.url}

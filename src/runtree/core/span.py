@@ -279,7 +279,11 @@ class Span(Frame):
                 state.set_output(taken)
         if is_model and state.usage is None and state.outputs is not None:
             output = state.outputs.snapshot.data
-            if type(output) in DICT_TYPES and "usage" in output and (usage := to_usage(output["usage"])):
+            # A model that was written for LangSmith's `@traceable` has its names for the usage and itself.
+            reported = type(output) in DICT_TYPES and (output.get("usage") or output.get("usage_metadata"))
+            if reported and (usage := to_usage(reported)):
+                if state.model is None and type(name := state.metadata.data.get("ls_model_name")) is str:
+                    state.model = name
                 state.set_usage(usage)
 
     def _announce_start(self, first: int) -> None:

@@ -1,4 +1,4 @@
-"""What a hand that is used to LangChain and LangSmith writes first is answered with the right form."""
+"""Code that was written for LangChain or LangSmith works, or is told the right form."""
 
 import pytest
 from langchain_core.runnables import RunnableLambda
@@ -11,6 +11,18 @@ WAY_TO_ATTACH = r"RunCollector is no LangChain callback; attach it with runtree\
 def test_a_handler_among_langchains_callbacks():
     with pytest.raises(AttributeError, match=WAY_TO_ATTACH):
         RunnableLambda(str.upper).invoke("a", {"callbacks": [runtree.RunCollector()]})
+
+
+def test_a_model_that_reports_its_usage_as_for_langsmith():
+    @runtree.trace(run_type="llm", metadata={"ls_provider": "openai", "ls_model_name": "gpt-4o-mini"})
+    def model(prompt):
+        return {"text": "Hi", "usage_metadata": {"input_tokens": 1000, "output_tokens": 100}}
+
+    with runtree.tracing(handlers=[collector := runtree.RunCollector()]):
+        model("Hello")
+    [run] = collector.traced_runs
+    assert (run.model, run.usage["total_tokens"]) == ("gpt-4o-mini", 1100)
+    assert run.usage["cost"] == pytest.approx((1000 * 0.15 + 100 * 0.6) / 1e6)
 
 
 @pytest.mark.parametrize(("word", "option"), [("tool", "run_type"), ("search", "name")])
