@@ -13,19 +13,22 @@ ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "s
 
 def message(role: str, content: object, **optional: Any) -> Message:
     """Build a message from text or a list of content blocks, leaving out empty optional keys."""
-    built = Message(role=ROLES.get(role, role), content=content)
-    parts = optional.pop("parts", None)
+    built = {"role": ROLES.get(role, role), "content": content}
+    parts = optional.pop("parts", None) if optional else None
     if type(content) is not str:
         built["content"], content_parts, calls = _split_content(content)
-        parts = [*(parts or ()), *content_parts]
-        optional["tool_calls"] = optional.get("tool_calls") or calls  # the blocks repeat those given
+        if content_parts:
+            parts = [*(parts or ()), *content_parts]
+        if calls and not optional.get("tool_calls"):  # the blocks repeat those given
+            optional["tool_calls"] = calls
     if parts:
         built["parts"] = parts
     for key, value in optional.items():
-        kind = type(value)
-        if value is not None and (not (kind is list or kind is dict or kind is str) or value):
+        if value is not None and (
+            not ((kind := type(value)) is list or kind is dict or kind is str) or value
+        ):
             built[key] = value
-    return built
+    return Message(built)
 
 
 def to_message(data: Json, role: str = "assistant") -> Message | None:
@@ -80,7 +83,7 @@ _FRAGMENT_BLOCKS = frozenset({"tool_call_chunk", "input_json_delta"})
 def _tool_call(call: dict[str, Any]) -> Fields:
     function = call["function"] if isinstance(call.get("function"), dict) else call
     arguments = function.get("arguments", function.get("args", function.get("input")))
-    read = Fields(id=call.get("id"), name=function.get("name"), arguments=arguments)
+    read = Fields({"id": call.get("id"), "name": function.get("name"), "arguments": arguments})
     if call.get("index") is not None:
         read["index"] = call["index"]
     return read
@@ -94,7 +97,7 @@ def _split_content(content: object) -> tuple[str, list[object], list[Fields]]:
     blocks: Any = content if type(content) is list else [] if content is None else [content]
     for block in blocks:
         kind = block.get("type") if type(block) is dict else None
-        if issubclass(type(block), str):
+        if kind is None and issubclass(type(block), str):
             texts.append(block if type(block) is str else whole_snapshot(block).data)  # it may be a secret
         elif type(kind) is not str:
             parts.append(block)

@@ -10,6 +10,7 @@ type _Path = tuple[str, ...]
 _SYNONYMS = {"prompt_tokens": "input_tokens", "completion_tokens": "output_tokens", "total_cost": "cost"}
 _COUNTS = frozenset({"input_tokens", "output_tokens", "total_tokens", "cost", *_SYNONYMS})
 _USUAL = frozenset({"input_tokens", "output_tokens", "total_tokens"})
+_DETAILS = ("input_token_details", "output_token_details")
 _DEEPEST_DETAIL = 3
 
 ADVISORS = "advisors"  # by name, the usage of other models that one call consulted
@@ -19,8 +20,8 @@ UNPRICED = "unpriced_calls"  # in a total, how many calls its cost leaves out
 
 def to_usage(reported: object) -> Usage | None:
     """The numbers in a provider's usage, under runtree's names; None where there are none."""
-    if type(reported) is dict and reported.keys() == _USUAL and all(map(_is_count, reported.values())):
-        return reported.copy()
+    if type(reported) is dict and (copy := _copy_if_usual(reported)):
+        return copy
     usage = _nest({(_SYNONYMS.get(path[0], path[0]), *path[1:]): n for path, n in _numbers(reported)})
     if "total_tokens" not in usage and ("input_tokens" in usage or "output_tokens" in usage):
         usage["total_tokens"] = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
@@ -30,7 +31,9 @@ def to_usage(reported: object) -> Usage | None:
 def counted_usage(reported: object) -> Usage | None:
     """As `to_usage`, for a server's reply: one that counts no tokens sends zeros, which say nothing."""
     usage = to_usage(reported)
-    return usage if usage and ("cost" in usage or any(map(usage.get, _USUAL))) else None
+    if usage and (usage.get("total_tokens") or "cost" in usage or any(map(usage.get, _USUAL))):
+        return usage
+    return None
 
 
 def itemised_cache_writes(usage: Usage) -> float:
@@ -83,6 +86,22 @@ class StreamedUsage:
 
     def result(self) -> Usage | None:
         return dict(self._latest) if self._is_running else self._sum.result()
+
+
+def _copy_if_usual(reported: Usage) -> Usage | None:
+    """Most usage has runtree's shape already, as in each reply of a LangChain history."""
+    copy = reported.copy()
+    for key, value in copy.items():
+        if type(key) is not str:
+            return None
+        if type(value) is dict and value and key in _DETAILS:
+            copy[key] = details = value.copy()
+            for name, count in details.items():
+                if type(name) is not str or type(count) is not int or not 0 <= count < 1 << 63:
+                    return None
+        elif type(value) is not int or key not in _USUAL or not 0 <= value < 1 << 63:
+            return None
+    return copy if "total_tokens" in copy else None
 
 
 def _is_count(value: object) -> bool:

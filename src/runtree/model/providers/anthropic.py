@@ -61,7 +61,8 @@ def _counts(reported: Object) -> Usage | None:
 
 def _turn_messages(turn: Object) -> list[Message]:
     """Tool results are blocks of a user's turn, and each becomes a message of its own."""
-    role, content = text_of(turn.get("role")) or "user", turn.get("content")
+    role, content = turn.get("role"), turn.get("content")
+    role = role if type(role) is str and role else "user"
     if type(content) is not list:
         return [message(role, content)]
     results, rest = [], []

@@ -17,39 +17,42 @@ _CHUNK_ROLES = {
 
 
 def read_message(source: object) -> Message:
+    """An agent's whole history is read again at each step, so this makes few calls."""
     fields = attributes_of(source)
     kind, extra, response = fields["type"], fields["additional_kwargs"], fields["response_metadata"]
-    optional: dict[str, Any] = {}
-    if fields.get("tool_calls") or fields.get("invalid_tool_calls") or fields.get("tool_call_chunks"):
-        optional["tool_calls"] = _tool_calls(fields)
-    if usage := fields.get("usage_metadata"):
-        optional["usage"] = counted_usage(usage)
+    role = fields.get("role") or _CHUNK_ROLES.get(kind, kind)
+    read: dict[str, Any] = {"role": ROLES.get(role, role), "content": fields["content"]}
     if extra and type(reasoning := extra.get("reasoning_content")) is str and reasoning:
-        optional["parts"] = [reasoning_part(reasoning)]
-    if response:
-        optional["finish_reason"] = response.get("finish_reason") or response.get("stop_reason")
-    if fields.get("name"):
-        optional["name"] = fields["name"]
+        read["parts"] = [reasoning_part(reasoning)]
+    if "tool_calls" in fields:
+        if fields["tool_calls"] or fields.get("invalid_tool_calls") or fields.get("tool_call_chunks"):
+            read["tool_calls"] = _tool_calls(fields)
+        if (usage := fields.get("usage_metadata")) and (usage := counted_usage(usage)):
+            read["usage"] = usage
+    if response and (reason := response.get("finish_reason") or response.get("stop_reason")):
+        read["finish_reason"] = reason
+    if name := fields.get("name"):
+        read["name"] = name
     if "tool_call_id" in fields:
-        optional |= {"tool_call_id": fields["tool_call_id"], "artifact": fields.get("artifact")}
+        if fields["tool_call_id"]:
+            read["tool_call_id"] = fields["tool_call_id"]
+        if (artifact := fields.get("artifact")) is not None:
+            read["artifact"] = artifact
         if fields.get("status") == "error":
-            optional["status"] = "error"
-    role, content = fields.get("role") or _CHUNK_ROLES.get(kind, kind), fields["content"]
-    if optional or type(content) is not str:
-        read = message(role, content, **optional)
-    else:  # most of a history, which is read again at each step
-        read = Message(role=ROLES.get(role, role), content=content)
+            read["status"] = "error"
     # LangChain makes up an id for every message; only a provider's or the program's own says anything.
     if (own_id := fields.get("id")) and kind not in _CHUNK_ROLES and not own_id.startswith("lc_"):
         read["id"] = own_id
-    return read
+    return Message(read) if type(read["content"]) is str and "artifact" not in read else message(**read)
 
 
 def _tool_calls(fields: dict[str, Any]) -> list[Fields]:
     if fragments := fields.get("tool_call_chunks"):
         return [_fragment(part, is_last=fields.get("chunk_position") == "last") for part in fragments]
-    calls = [*fields["tool_calls"], *fields["invalid_tool_calls"]]
-    return [Fields(id=call.get("id"), name=call.get("name"), arguments=call.get("args")) for call in calls]
+    return [
+        Fields({"id": call.get("id"), "name": call.get("name"), "arguments": call.get("args")})
+        for call in (*fields["tool_calls"], *fields["invalid_tool_calls"])
+    ]
 
 
 def _fragment(part: dict[str, Any], *, is_last: bool) -> Fields:
