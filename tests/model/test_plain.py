@@ -1,9 +1,14 @@
 """The quick copy must give what the full one does."""
 
+from dataclasses import dataclass
+from datetime import date
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage
+from pydantic import BaseModel
 
 from runtree.model import limits
 from runtree.model.fields import Message
@@ -15,10 +20,21 @@ class Text(str):
     pass
 
 
+@dataclass
+class Setting:
+    name: object
+    value: object
+
+
+class Row(BaseModel):
+    content: object
+
+
 words = st.sampled_from(
     ["role", "content", "name", "value", "password", "--token", "好", "a\0", "\ud83d", ""]
 )
-leaves = st.none() | st.booleans() | st.integers() | st.floats() | words | st.binary(max_size=1)
+leaves = st.none() | st.booleans() | st.integers() | st.floats() | words | st.sampled_from([b"", b"cookie"])
+leaves |= st.sampled_from([date(2027, 1, 1), {"a"}, object()])
 values = st.recursive(
     leaves | st.builds(HumanMessage, words) | st.builds(Document, words) | words.map(Text),
     lambda inner: (
@@ -26,6 +42,9 @@ values = st.recursive(
         | st.tuples(inner, inner)
         | st.dictionaries(words | st.integers(0, 1), inner, max_size=3)
         | st.dictionaries(words, inner, max_size=3).map(Message)
+        | st.builds(Setting, inner, inner)
+        | st.builds(Row, content=inner)
+        | inner.map(lambda item: [item] * 8)
     ),
     max_leaves=6,
 )
@@ -39,6 +58,40 @@ def facts(taken):
 def test_both_copies_agree(value, text_bytes):
     full_snapshot(value, limits.TEXT_BYTES)  # from which keys are known to be plain
     assert facts(snapshot(value, text_bytes)) == facts(full_snapshot(value, text_bytes))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"name": "password", "value": "letmein"},
+        {"name": Text("password"), "value": "letmein"},
+        {"password": "letmein"},
+        {Text("name"): "a"},
+        {"name": float("nan"), "value": 2**70},
+        {"name": ["--token", "letmein"]},
+        "text",
+    ],
+    ids=range(7),
+)
+def test_one_odd_item_in_a_long_list_is_noticed(odd):
+    value = [{"name": "size", "value": 1}] * 20 + [odd]
+    expected = facts(full_snapshot(value, limits.TEXT_BYTES))
+    assert facts(snapshot(value)) == expected
+
+
+@pytest.mark.parametrize("odd", [float("nan"), float("-inf"), 1, None])
+def test_one_odd_number_in_a_vector_is_noticed(odd):
+    value = [0.5] * 20 + [odd]
+    assert facts(snapshot(value)) == facts(full_snapshot(value, limits.TEXT_BYTES))
+
+
+def test_records_take_the_quick_way_and_share_no_container():
+    value = [[Setting("size", [1])] * 10, [Row(content=[1])] * 10]
+    expected = full_snapshot(value, limits.TEXT_BYTES).data
+    copy = copy_plain(value, [], [MOST_ITEMS])
+    value[0][0].value.clear()
+    value[1][0].content.clear()
+    assert copy == expected
 
 
 def test_a_conversation_takes_the_quick_way_and_shares_no_container():

@@ -155,6 +155,12 @@ def test_an_encoded_image_is_left_alone(encode):
     assert recorded(url) == url
 
 
+@pytest.mark.parametrize("around", ["password={0} {1}", "{1} password={0}", "{1}_password = {0} {1}"])
+def test_a_named_secret_is_found_beside_an_encoded_image(around):
+    image = base64.b64encode(random.Random(0).randbytes(3000)).decode() + "/db"
+    assert recorded(around.format(PASSWORD, image)) == around.format(REDACTED, image)
+
+
 @pytest.mark.parametrize(
     "unit",
     [

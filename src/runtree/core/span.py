@@ -1,11 +1,12 @@
 """The life of one run. Decorators, blocks, chain steps and integrations all go through `Span`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from runtree.core import loops, mailbox
 from runtree.core.audience import Audience
 from runtree.core.context import Frame, process
-from runtree.core.handlers import ChunkSink
+from runtree.core.handlers import ChunkSink, Listener
 from runtree.core.waiting import Backlog
 from runtree.model import ids, limits, sampling
 from runtree.model.errors import Status, status_of
@@ -28,7 +29,7 @@ CANCELLED_SETTLE_SECONDS = 1.0  # whoever cancelled it has a deadline
 # A step's place in its sequence, parallel step or graph says nothing about the runs inside it.
 _LOCAL_TAGS = ("seq:step:", "map:key:", "graph:step:", "langsmith:hidden")
 
-_open: dict[int, Span] = {}
+_open: dict[Span, None] = {}
 after_fork(_open.clear)
 
 
@@ -67,7 +68,7 @@ class Span(Frame):
         self.name = name
         self.run_type = run_type
         self.epoch = process.epoch
-        self.metadata = outer.metadata | metadata
+        self.metadata = outer.metadata if metadata is NO_FIELDS else outer.metadata | metadata
         self._inputs = inputs
         self._run_tags = self.tags = outer.tags
         if tags:
@@ -116,9 +117,9 @@ class Span(Frame):
         if audience.awaited:
             self._loop = self.find_loop()
         self.started = True
-        _open[id(self)] = self
+        _open[self] = None
         try:
-            self._announce_start(0)
+            self._announce_start(iter(audience.listeners))
         except BaseException as error:
             self.fail(error)
             raise
@@ -191,7 +192,7 @@ class Span(Frame):
         state, parent = self.state, self.parent
         end_us = ids.now_us()  # recording the outcome is not the program's time
         try:
-            _open.pop(id(self), None)
+            _open.pop(self, None)
             self._record_outcome(result, status, error)
         except Exception as failure:
             contain(failure, "a run's output was not recorded")
@@ -201,7 +202,7 @@ class Span(Frame):
                 parent.state.children.pop(state.order, None)
             self.result, self._joiner, self._sinks = result, None, ()
             try:
-                self._announce_end(0)
+                self._announce_end(iter(self.audience.listeners))
             finally:
                 self.result = NO_RESULT
 
@@ -286,32 +287,30 @@ class Span(Frame):
                     state.model = name
                 state.set_usage(usage)
 
-    def _announce_start(self, first: int) -> None:
-        listeners = self.audience.listeners
-        for index in range(first, len(listeners)):
+    def _announce_start(self, listeners: Iterator[Listener]) -> None:
+        for listener in listeners:
             try:
-                if sink := listeners[index].start(self):
+                if sink := listener.start(self):
                     self._sinks += (sink,)
             except BaseException as error:
                 try:
                     contain(error, "the start of a run did not reach every handler")
                 except BaseException:  # they will all hear of its end, so they must hear of this
-                    self._announce_start(index + 1)
+                    self._announce_start(listeners)
                     raise
 
-    def _announce_end(self, first: int) -> None:
-        listeners = self.audience.listeners
-        for index in range(first, len(listeners)):
+    def _announce_end(self, listeners: Iterator[Listener]) -> None:
+        for listener in listeners:
             try:
-                listeners[index].end(self)
+                listener.end(self)
             except BaseException as error:
                 try:
                     contain(error, "the end of a run did not reach every handler")
                 except BaseException:  # Ctrl-C goes on to the program, once the others have heard
-                    self._announce_end(index + 1)
+                    self._announce_end(listeners)
                     raise
 
 
 def cancel_open_runs() -> None:
-    for span in reversed(list(_open.values())):
+    for span in reversed(list(_open)):
         span.end(status="cancelled")

@@ -2,8 +2,12 @@
 
 import threading
 import time
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import accumulate, islice
+from operator import itemgetter
 from typing import Literal
 
 from runtree.core import flushing
@@ -13,12 +17,14 @@ from runtree.export.spool import Item
 from runtree.export.threads import IDLE_SECONDS, start_thread
 from runtree.model.faults import contain
 from runtree.model.limits import MIB
+from runtree.model.redaction import NO_REDACTOR, scan_together
 from runtree.model.run import Record, Run, RunFields
-from runtree.model.state import Payload
+from runtree.model.snapshot import Snapshot
+from runtree.model.state import Payload, RunState
 
 type Phase = Literal["whole", "start", "end", "end_with_inputs"]
 type Encoder = Callable[[RunFields, Phase], bytes | None]
-type _Job = tuple[Encoder, Record, Phase, int] | tuple[None, bytes, Phase, int]
+type _Job = tuple[Encoder, RunState, Phase, int] | tuple[None, bytes, Phase, int]
 
 LINGER_SECONDS = 0.25
 QUEUE_BYTES = 12 * MIB
@@ -26,16 +32,6 @@ STALL_SECONDS = 2.0
 
 _EAGER_BYTES = 2 * MIB
 _RUN_BYTES = 2048  # a queued record, without its values
-
-
-class OpenRun:
-    __slots__ = ("announced_inputs", "encode", "is_announced", "run")
-
-    def __init__(self, run: Run, encode: Encoder) -> None:
-        self.run = run
-        self.encode = encode
-        self.is_announced = False
-        self.announced_inputs: Payload | None = None
 
 
 class Batcher:
@@ -46,29 +42,30 @@ class Batcher:
         self.busy_at = 0.0  # when its thread last got on
         self._outbox, self._counters = outbox, counters
         self._jobs: deque[_Job] = deque()
-        self._unannounced: dict[OpenRun, None] = {}
+        self._unannounced: dict[Run, Encoder] = {}
+        self._announced: dict[Run, Payload | None] = {}  # with the inputs that were sent
         self._size = 0
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
         self._is_hurried = self._is_stalled = False
 
-    def announce_later(self, opened: OpenRun) -> None:
+    def announce_later(self, run: Run, encode: Encoder) -> None:
         """Most runs end before the next batch, and are then sent once."""
         with self._lock:
-            self._unannounced[opened] = None
+            self._unannounced[run] = encode
             if self._thread is None:
                 self._start()
 
-    def add_run(self, opened: OpenRun, size: int) -> None:
-        record = opened.run.record()
+    def add_run(self, run: Run, encode: Encoder) -> None:
+        state = run._state.copy()
         with self._lock:
             phase: Phase = "whole"
-            if opened.is_announced:
-                phase = "end" if record._state.inputs is opened.announced_inputs else "end_with_inputs"
-            else:
-                self._unannounced.pop(opened, None)
-            self._add((opened.encode, record, phase, size + _RUN_BYTES))
+            if run in self._announced:
+                phase = "end" if self._announced.pop(run) is state.inputs else "end_with_inputs"
+            elif self._unannounced:
+                self._unannounced.pop(run, None)
+            self._add((encode, state, phase, state.size() + _RUN_BYTES))
 
     def add_item(self, item: bytes, *, is_counted: bool = True) -> None:
         """Queue something that is no run, behind the runs so far."""
@@ -120,12 +117,11 @@ class Batcher:
 
     def _announce(self) -> None:
         unannounced, self._unannounced = self._unannounced, {}
-        for opened in unannounced:
-            record = opened.run.record()
-            opened.is_announced, opened.announced_inputs = True, record._state.inputs
+        for run, encode in unannounced.items():
+            state = run._state.copy()
+            self._announced[run] = state.inputs
             # Open runs hold their inputs anyway, but these also set how much is encoded at a time.
-            size = record._state.inputs.snapshot.size if record._state.inputs else 0
-            self._append((opened.encode, record, "start", size + _RUN_BYTES))
+            self._append((encode, state, "start", state.size() + _RUN_BYTES))
 
     def _start(self) -> None:
         if self._thread is None:
@@ -149,18 +145,19 @@ class Batcher:
 
     def _pass_on_some(self) -> None:
         """Jobs stay queued until their items are in the outbox, so that each is always in one of the two."""
-        jobs: list[_Job] = []
         with self._lock:
-            queue, size = self._jobs, 0
-            while len(jobs) < len(queue) and size < _EAGER_BYTES:
-                jobs.append(job := queue[len(jobs)])
-                size += job[3]
+            queue = self._jobs
+            jobs = list(islice(queue, _EAGER_BYTES // _RUN_BYTES))
+        sizes = list(accumulate(map(itemgetter(3), jobs), initial=0))
+        del jobs[bisect_left(sizes, _EAGER_BYTES) :]
+        with suppress(Exception):  # encoding meets it again, and counts the run
+            scan_together(_payloads(jobs))
         self._outbox.put([item for job in jobs if (item := self._encode(job))])
         with self._lock:
             if queue is self._jobs:
                 for _ in jobs:
                     queue.popleft()
-                self._size -= size
+                self._size -= sizes[len(jobs)]
                 self.passed_on += len(jobs)
             self._is_stalled = False
             self._changed.notify_all()
@@ -170,9 +167,14 @@ class Batcher:
         if job[0] is None:
             return Item(job[1], runs)
         try:
-            data = job[0](job[1], job[2])
+            data = job[0](Record(job[1]), job[2])
         except Exception as error:
             contain(error, "a run could not be encoded")
             self._counters.drop(runs, "they could not be encoded")
             return None
         return None if data is None else Item(data, runs, is_start=not runs)
+
+
+def _payloads(jobs: list[_Job]) -> list[Snapshot]:
+    states = [job[1] for job in jobs if job[0] is not None and job[1].redactor is not NO_REDACTOR]
+    return [payload.snapshot for state in states for payload in (state.inputs, state.outputs) if payload]

@@ -3,7 +3,7 @@
 from runtree.core.handlers import CallbackHandler, ChunkSink, Listener
 from runtree.core.span import Span
 from runtree.export import shutdown
-from runtree.export.batcher import Encoder, OpenRun
+from runtree.export.batcher import Encoder
 from runtree.export.counters import Counts
 from runtree.export.delivery import Delivery, delivery_for
 from runtree.export.sender import Sender
@@ -47,22 +47,20 @@ class Exporter(CallbackHandler):
 class ExportListener:
     def __init__(self, exporter: Exporter) -> None:
         self._route_for = exporter._route_for
-        self._open: dict[Span, tuple[Delivery, OpenRun]] = {}
+        self._open: dict[Span, Route] = {}
 
     def start(self, span: Span) -> ChunkSink | None:
         if span.state.trace.sampled and (route := self._route_for(span)) is not None:
-            opened = OpenRun(span.run, route.encode)
-            self._open[span] = route.delivery, opened
+            self._open[span] = route
             if route.announces:
-                route.delivery.batcher.announce_later(opened)
+                route.delivery.batcher.announce_later(span.run, route.encode)
         return None
 
     def event(self, span: Span, event: Event) -> None:
         pass
 
     def end(self, span: Span) -> None:
-        if found := self._open.pop(span, None):
-            delivery, opened = found
-            delivery.batcher.add_run(opened, span.input_bytes + span.output_bytes + span.state.event_bytes)
+        if (route := self._open.pop(span, None)) is not None:
+            route.delivery.batcher.add_run(span.run, route.encode)
             if shutdown.roots_must_wait and (span.parent is None or span.parent.ended):
-                shutdown.after_root(delivery)
+                shutdown.after_root(route.delivery)

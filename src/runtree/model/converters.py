@@ -6,7 +6,6 @@ unused library is loaded nor a subclass's override is run.
 
 import gc
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import islice
 from types import MemberDescriptorType
 from typing import Any
@@ -29,7 +28,7 @@ type Converter = Callable[[Any], object]
 
 # Keyed by id, since hashing a class runs its metaclass. Holding the class keeps that id its own.
 _registered: dict[int, tuple[type, Converter]] = {}
-_resolved: dict[int, tuple[type, Converter]] = {}
+_own: dict[int, tuple[type, Converter | None]] = {}
 
 # A snapshot takes these as they are, without asking for a converter.
 _PLAIN_TYPES = (str, int, float, bool, type(None), list, tuple, dict)
@@ -44,23 +43,29 @@ def register_serializer[T](cls: type[T], serializer: Callable[[T], object]) -> N
     if any(cls is plain for plain in _PLAIN_TYPES):
         raise ValueError(f"{cls.__name__} is always recorded as it is; to change text, pass redact=")
     _registered[id(cls)] = cls, serializer
-    _resolved.clear()
+    _own.clear()
 
 
 def converter_for(cls: type) -> Converter:
-    entry = _resolved.get(id(cls))
+    if own := own_converter_for(cls):
+        return own
+    return next(_registered[id(base)][1] for base in bases_of(cls) if id(base) in _registered)
+
+
+def own_converter_for(cls: type) -> Converter | None:
+    """None where the user has registered one."""
+    entry = _own.get(id(cls))
     if entry is None:
-        if len(_resolved) > 4096:  # some programs make a class per request
-            _resolved.clear()
-        entry = _resolved[id(cls)] = cls, _resolve(cls)
+        if len(_own) > 4096:  # some programs make a class per request
+            _own.clear()
+        entry = _own[id(cls)] = cls, _resolve(cls)
     return entry[1]
 
 
-def _resolve(cls: type) -> Converter:
+def _resolve(cls: type) -> Converter | None:
     bases = bases_of(cls)
-    for base in bases:
-        if id(base) in _registered:
-            return _registered[id(base)][1]
+    if any(id(base) in _registered for base in bases):
+        return None
     members = {name: value for base in reversed(bases) for name, value in members_of(base).items()}
     names = [qualified_name(base) for base in bases]
     if type(members.get("__dict__")) is property:  # a proxy
@@ -99,12 +104,18 @@ def _declared_fields(members: dict[str, Any]) -> dict[str, bool] | None:
 
 def _field_reader(fields: dict[str, bool], members: dict[str, Any]) -> Converter:
     slots = {name: members[name] for name in fields if type(members.get(name)) is MemberDescriptorType}
+    has_dict = len(slots) < len(fields)
+    usual_names = tuple(fields) if all(fields.values()) else None
 
     def read(value: object) -> dict[str, object]:
-        stored = dict(attributes_of(value)) if len(slots) < len(fields) else {}
+        stored = dict(attributes_of(value)) if has_dict else {}
         for name, slot in slots.items():
-            with suppress(AttributeError):
+            try:
                 stored[name] = slot.__get__(value)
+            except AttributeError:
+                pass
+        if tuple(stored) == usual_names:
+            return stored
         return {
             name: stored[name] if shown else placeholder(stored[name])
             for name, shown in fields.items()
@@ -118,14 +129,16 @@ def _pydantic_reader(members: dict[str, Any]) -> Converter:
     declared = members.get("__pydantic_fields__", {})
     hidden = [name for name, field in declared.items() if field.exclude or not field.repr]
     extra = members.get("__pydantic_extra__")
+    if members.get("__pydantic_root_model__"):
+        return lambda model: attributes_of(model)["root"]
 
     def read(model: object) -> object:
-        stored = dict(attributes_of(model))
-        if members.get("__pydantic_root_model__"):
-            return stored["root"]
-        if type(extra) is MemberDescriptorType:
-            stored |= extra.__get__(model) or {}
-        return stored | {name: placeholder(stored[name]) for name in hidden if name in stored}
+        stored = attributes_of(model)
+        if type(extra) is MemberDescriptorType and (extras := extra.__get__(model)):
+            stored = dict(stored) | extras
+        if hidden:
+            stored = dict(stored) | {name: placeholder(stored[name]) for name in hidden if name in stored}
+        return stored
 
     return read
 

@@ -1,7 +1,7 @@
 """Finds values that text gives away by name: `password=...`, `"api_key": "..."`, `--token ...`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import groupby
 
@@ -26,14 +26,11 @@ _WORD_BEFORE = r"(?<![A-Za-z])[A-Za-z]++ \Z"
 _FLAG = r"""(--[A-Za-z][\w-]{1,63}+)(?: {1,64}+(?!-)|\\{0,7}["'], ?(?=\\{0,7}["'](?!--)))"""
 
 
-def find_named_values(text: str, data: bytes) -> Iterator[Range]:
-    """`data` is `text` at one byte a character."""
-    size, covered = len(data), 0
-    for match in reversed(list(_reversed_name().finditer(data.replace(b"=", b":")[::-1]))):
-        value_start = size - match.start()
-        if value_start <= covered or not (
-            named := compiled(_NAME).match(text, size - match.end(), value_start)
-        ):
+def find_named_values(text: str, data: bytes, stretches: Iterable[Range]) -> Iterator[Range]:
+    """`data` is `text` at one byte a character, and names are sought in these `stretches` of it."""
+    covered = 0
+    for name_start, value_start in _possible_names(data, stretches):
+        if value_start <= covered or not (named := compiled(_NAME).match(text, name_start, value_start)):
             continue
         separator = text[value_start - 1]
         if not _names_secret(text, named, separator):
@@ -56,6 +53,14 @@ def find_flag_values(text: str, start: int) -> Iterator[Range]:
             if value and text[slice(*value)] != name.upper():  # as in a usage line
                 covered = value[1]
                 yield value
+
+
+def _possible_names(data: bytes, stretches: Iterable[Range]) -> Iterator[Range]:
+    """Each with its separator."""
+    for start, end in stretches:
+        backwards = data[start:end].replace(b"=", b":")[::-1]
+        for match in reversed(list(_reversed_name().finditer(backwards))):
+            yield end - match.end(), end - match.start()
 
 
 def _names_secret(text: str, named: re.Match[str], separator: str) -> bool:

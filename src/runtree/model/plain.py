@@ -1,20 +1,25 @@
-"""A quick copy of the values that most calls have: plain data that needs no cut, stand-in or mask.
+"""A quick copy of the values that most calls have: data and records that need no cut, mending or mask.
 
 It gives up at anything else, and the snapshot then starts again with all its rules.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from operator import is_
 from typing import Any
 
-from runtree.model.converters import converter_for
+from runtree.model.converters import own_converter_for
 from runtree.model.fields import Fields, Json, Message
-from runtree.model.providers.langchain import CONVERTERS, read_message
+from runtree.model.reading import Items, Pairs
 from runtree.model.secret_places import secret_indexes, secret_label
 
 MOST_ITEMS = 100_000
 _DEEPEST = 16  # which also ends a cycle
-# Not those that users register, which must not run twice.
-_OWN_CONVERTERS = (str.__str__, *CONVERTERS.values())
+_MANY = 8
+# Plain already, or for the full copy: bytes may spell a secret's name. Hashing a class runs its metaclass.
+_UNCONVERTED = frozenset(
+    map(id, (str, int, float, bool, type(None), list, tuple, dict, Message, Fields, bytes, Items, Pairs))
+)
 
 plain_keys: set[str] = set()
 """Keys that need no cleaning or masking. Most programs use the same few over and over."""
@@ -25,44 +30,90 @@ class NotPlain(Exception):
 
 
 def copy_plain(value: Any, texts: list[str], room: list[int], depth: int = 0) -> Json:
-    """Adds the strings, unchecked, to `texts`, and takes the number of items off `room[0]`."""
+    """Adds the strings, unchecked, to `texts`, and takes the number of items off `room[0]`.
+
+    Each container is copied in one step, so another thread may go on changing it.
+    """
     kind = type(value)
-    if kind is dict or kind is Message or kind is Fields:
-        is_dict = True
-    elif kind is list or kind is tuple:
-        is_dict = False
+    if kind is dict:
+        copy = value.copy()
     elif kind is str:
         texts.append(value)
         return value
-    elif value is None or kind is bool or ((kind is int or kind is float) and -9e18 < value < 9e18):
+    elif kind is list or kind is tuple:
+        return _copy_items(value, texts, room, depth + 1)
+    elif ((kind is int or kind is float) and -9e18 < value < 9e18) or value is None or kind is bool:
         return value
-    elif (convert := converter_for(kind)) is read_message:
-        value, kind, is_dict = read_message(value), Message, True
-    elif any(convert is own for own in _OWN_CONVERTERS):
-        return copy_plain(convert(value), texts, room, depth + 1)
+    elif kind is Message or kind is Fields:
+        copy = kind(value)
     else:
-        raise NotPlain
-    room[0] = left = room[0] - len(value)
+        # A user's own serializer must not run twice.
+        if id(kind) in _UNCONVERTED or depth > _DEEPEST or (convert := own_converter_for(kind)) is None:
+            raise NotPlain
+        return copy_plain(convert(value), texts, room, depth + 1)
+    room[0] = left = room[0] - len(copy)
     if left < 0 or depth > _DEEPEST:
         raise NotPlain
-    depth += 1
-    # Each container is copied in one step, so another thread may go on changing it.
-    if not is_dict:
-        items = [copy_plain(item, texts, room, depth) for item in tuple(value)]
-        if items and type(items[0]) is str and secret_indexes(items):
-            raise NotPlain
-        return items
-    copy = value.copy() if kind is dict else kind(value)
     for key, item in copy.items():
         if type(key) is not str or key not in plain_keys:
             raise NotPlain
         if type(item) is str:
             texts.append(item)
-        else:
-            copy[key] = copy_plain(item, texts, room, depth)
+        elif not (item is None or (type(item) is int and -9e18 < item < 9e18)):
+            copy[key] = copy_plain(item, texts, room, depth + 1)
     if ("value" in copy or "Value" in copy) and secret_label(copy):
         raise NotPlain
     return copy
+
+
+def _copy_items(source: Sequence[Any], texts: list[str], room: list[int], depth: int) -> list[Json]:
+    room[0] = left = room[0] - len(source)
+    if left < 0 or depth > _DEEPEST:
+        raise NotPlain
+    items = tuple(source)
+    if len(items) >= _MANY and _are_all(kind := type(items[0]), items):
+        if kind is float and -9e18 < sum(map(abs, items)) < 9e18:  # an embedding
+            return list(items)
+        if id(kind) not in _UNCONVERTED and (convert := own_converter_for(kind)):
+            items = tuple(map(convert, items))
+        if kind is dict or _are_all(dict, items):
+            return _copy_dicts(items, texts, room, depth + 1)
+    copy = list(items)
+    for index, item in enumerate(items):
+        if type(item) is str:
+            texts.append(item)
+        else:
+            copy[index] = copy_plain(item, texts, room, depth)
+    if copy and type(copy[0]) is str and secret_indexes(copy):
+        raise NotPlain
+    return copy
+
+
+def _copy_dicts(dicts: tuple[Any, ...], texts: list[str], room: list[int], depth: int) -> list[Json]:
+    """As for one dict, with all that can be done at once done so. Conversations are such lists."""
+    room[0] -= sum(map(len, dicts))
+    if room[0] < 0:
+        raise NotPlain
+    copies = list(map(dict.copy, dicts))
+    if not _are_all(str, chain(*copies)):
+        raise NotPlain
+    keys = set[str]().union(*copies)
+    if not keys <= plain_keys:
+        raise NotPlain
+    for copy in copies:
+        for key, item in copy.items():
+            kind = type(item)
+            if kind is str:
+                texts.append(item)
+            elif not (item is None or ((kind is int or kind is float) and -9e18 < item < 9e18)):
+                copy[key] = copy_plain(item, texts, room, depth)
+    if ("value" in keys or "Value" in keys) and any(map(secret_label, copies)):
+        raise NotPlain
+    return copies
+
+
+def _are_all(kind: type, values: Iterable[object]) -> bool:
+    return all(map(is_, map(type, values), repeat(kind)))
 
 
 def texts_if_plain(values: Sequence[Json]) -> list[str] | None:

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable
-from itertools import accumulate
+from collections.abc import Callable, Iterable
+from itertools import accumulate, batched
 from typing import Any
 
 from runtree.model.faults import contain
@@ -27,6 +27,7 @@ type Rule = Callable[[str], str]
 _SCHEMA_WORDS = frozenset(
     {"type", "title", "description", "format", "pattern", "minLength", "maxLength", "$ref"}
 )
+_SMALL_BYTES, _GROUP = 4096, 64
 
 
 class Redactor:
@@ -138,6 +139,18 @@ class _Unmasked(Redactor):
 
 DEFAULT_REDACTOR = Redactor()
 NO_REDACTOR = _Unmasked()
+
+
+def scan_together(snapshots: Iterable[Snapshot]) -> None:
+    """Spare small snapshots the fixed cost of a scan each. Those beside a secret are left as they are."""
+    small = [snapshot for snapshot in snapshots if snapshot.size < _SMALL_BYTES]
+    for group in batched(small, _GROUP, strict=False):
+        texts = []
+        for snapshot in group:
+            texts += snapshot.texts
+        if not any_secret(texts):
+            for snapshot in group:
+                snapshot.texts = []
 
 
 def _is_no_secret(name: str, value: Json) -> bool:

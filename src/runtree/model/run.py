@@ -286,10 +286,7 @@ class Run(RunFields):
         self._state.metadata |= check_metadata(metadata)
 
     def record(self) -> Record:
-        state = self._state.copy()
-        state.children = {}
-        state.reference_example_id = self.reference_example_id
-        return Record(state)
+        return Record(self._state.copy())
 
     def walk(self) -> Iterator[tuple[int, Run]]:
         """This run and all below it, depth first, each with its depth below this one."""
@@ -358,6 +355,11 @@ class _Stamped:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._state, name)
+
+    def copy(self) -> RunState:
+        copy = self._state.copy()
+        copy.reference_example_id = self.reference_example_id
+        return copy
 
 
 def _check_counts(**counts: object) -> Usage:

@@ -18,8 +18,10 @@ def secret_indexes(items: list[Json]) -> list[int]:
     """The value of a pair such as `("password", ...)`, and those of flags such as `"--password", ...`."""
     if len(items) < 2 or type(items[0]) is not str:
         return []
-    if len(items) == 2 and is_secret_label(items[0]):
-        return [] if type(items[1]) is str and _FIELD_NAME.fullmatch(items[1]) else [1]
+    if len(items) == 2 and not items[0].startswith("--"):
+        if not is_secret_label(items[0]) or (type(items[1]) is str and _FIELD_NAME.fullmatch(items[1])):
+            return []
+        return [1]
     return [
         index
         for index, item in enumerate(items[:-1], 1)

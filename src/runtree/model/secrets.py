@@ -7,6 +7,7 @@ byte searches find the few places where a secret could be, and patterns run only
 import re
 import string
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from runtree.model.named_values import find_flag_values, find_named_values
 from runtree.model.value_ranges import Range, compiled
@@ -78,9 +79,10 @@ _MOST_REMEMBERED = 32_768
 def find_secrets(text: str) -> list[Range]:
     """The ranges of `text` that hold secrets; they may overlap. NUL ends a secret of any kind."""
     data = text.encode("ascii", "replace")  # one byte a character, so positions carry over
-    found = list(_keys(text, data))
+    words = _long_words(data)
+    found = list(_keys(text, words)) if words else []
     if b":" in data or b"=" in data:
-        found += find_named_values(text, data)
+        found += find_named_values(text, data, _outside_blobs(words, len(data)))
         if b"@" in data:
             found += (match.span(match.lastindex or 0) for match in _URL_SECRET.finditer(text))
     if b"-" in data and (dashes := _DASHES.search(data)):
@@ -100,7 +102,9 @@ def any_secret(texts: list[str]) -> bool:
     unseen = [text for text in texts if hash(text) not in _clean]
     if not unseen:
         return False
-    if find_secrets("\0".join(unseen)):
+    # One wide character would make the joined text several times as slow to build and to encode.
+    narrow, wide = "\0".join(filter(str.isascii, unseen)), "\0".join(filterfalse(str.isascii, unseen))
+    if (narrow and find_secrets(narrow)) or (wide and find_secrets(wide)):
         return True
     _remember_clean(unseen[:_MOST_REMEMBERED])
     return False
@@ -136,17 +140,35 @@ def _remember_clean(texts: list[str]) -> None:
     _clean.update(map(hash, texts))
 
 
-def _keys(text: str, data: bytes) -> Iterator[Range]:
+def _long_words(data: bytes) -> list[Range]:
     shape = data.translate(_WORDS_AS_W) + b" "
-    end = 0
+    words, end = [], 0
     while (start := shape.find(_SHORTEST_KEY, end)) >= 0:
-        end = shape.find(b" ", start)
+        words.append((start, end := shape.find(b" ", start)))
+    return words
+
+
+def _outside_blobs(words: list[Range], size: int) -> Iterator[Range]:
+    """All but the likes of an encoded image, of which only the end can be a name."""
+    position = 0
+    for start, end in words:
+        if end - start > 2 * LONGEST_KEY:
+            yield position, start
+            position = end - LONGEST_KEY
+    yield position, size
+
+
+def _keys(text: str, words: list[Range]) -> Iterator[Range]:
+    covered = 0
+    for start, end in words:
+        if start < covered:
+            continue
         if text.endswith(_LEADS, 0, start) and (token := _BEARER_TOKEN.match(text, start)):
             if text.endswith(_GOOGLE_PREFIXES, 0, start):
                 yield text.rindex("ya29.", 0, start), token.end()
             elif not (token[0].isalpha() and token[0].islower()):
                 yield token.span()
-            end = max(end, token.end())
+            end = covered = max(end, token.end())
         if end - start <= LONGEST_KEY and not _KEY_PREFIX.search(text, start, end):
             continue
         # Short prefixes turn up by chance inside an encoded image, so they count only at its start.

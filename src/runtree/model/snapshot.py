@@ -57,15 +57,16 @@ NO_FIELDS = Snapshot({}, 0, [], False)
 
 def snapshot(value: object, text_bytes: int = limits.TEXT_BYTES) -> Snapshot:
     """Copy the containers and share the strings. Never raises, and runs none of the program's code."""
+    if type(value) is str and value.isascii() and len(value) <= text_bytes and "\0" not in value:
+        return Snapshot(value, len(value), [value], False)
     texts: list[str] = []
     room = [MOST_ITEMS]
     try:
         data = copy_plain(value, texts, room)
-        if sum(map(len, texts)) <= min(text_bytes >> 2, _MOST_QUICK_TEXT):  # it fits in any script
-            joined = "".join(texts)
-            if "\0" not in joined:
-                size = len(joined) if joined.isascii() else len(joined.encode())
-                return Snapshot(data, size + (MOST_ITEMS - room[0]) * limits.ITEM_BYTES, texts, False)
+        if sum(map(len, texts)) <= _MOST_QUICK_TEXT:
+            joined = b"".join(map(str.encode, texts))
+            if len(joined) <= text_bytes and 0 not in joined:
+                return Snapshot(data, len(joined) + (MOST_ITEMS - room[0]) * limits.ITEM_BYTES, texts, False)
     except NotPlain, UnicodeEncodeError, RecursionError:
         pass
     except Exception as error:  # the full copy meets it again, and reports it

@@ -112,28 +112,37 @@ class RunState:
         trace.order_shift_us = max(0, remote.start_us() + 1 - self.start_us)
 
     def copy(self) -> RunState:
+        """As it is now, without its children."""
         copy = object.__new__(RunState)
-        copy.__dict__ = self.__dict__.copy()
+        copy.__dict__ = fields = self.__dict__.copy()
+        del fields["children"]
         if self.usage_below is not None:
             with _usage_lock:
                 copy.usage_below = self.usage_below.copy()
         return copy
 
+    def size(self) -> int:
+        """Roughly the bytes that its values hold in a queue."""
+        inputs, outputs, error = self.inputs, self.outputs, self.error
+        return (
+            (0 if inputs is None else inputs.snapshot.size)
+            + (0 if outputs is None else outputs.snapshot.size)
+            + (0 if error is None else error.size)
+            + self.event_bytes
+        )
+
     def finish(self, status: errors.Status, end_us: int) -> None:
         self.end_us = max(end_us, self.start_us)
         self.status = status
-        if self.parent is not None and self.parent.child_order < self.child_order:
-            self.parent.child_order = self.child_order
-        if self.calls_without_usage or self.run_type in MODEL_TYPES:
-            self._pass_up_calls_without_usage()
+        if (parent := self.parent) is not None:
+            if parent.child_order < self.child_order:
+                parent.child_order = self.child_order
+            if self.calls_without_usage or self.run_type in MODEL_TYPES:
+                self._pass_up_calls_without_usage()
 
     def set_output(self, value: Snapshot) -> None:
-        reply = to_message(value.data) if self.run_type == "chat_model" else None
-        if reply is not None and len(reply) == 2 and value.data in (reply, reply["content"]):
-            value.data = reply  # the same text, so it needs no second snapshot
-        elif reply is not None and reply is not value.data:
-            unfinished, value = value.unfinished, snapshot(join([reply]))
-            value.unfinished = unfinished
+        if self.run_type == "chat_model":
+            value = _as_reply(value)
         is_documents = self.run_type == "retriever" and type(value.data) is list
         self.outputs = Payload(value, "documents" if is_documents else "output")
 
@@ -223,6 +232,18 @@ class RunState:
         while state is not None and state.depth > other.depth:
             state = state.parent
         return state is other
+
+
+def _as_reply(output: Snapshot) -> Snapshot:
+    reply = to_message(output.data)
+    if reply is None or reply is output.data:
+        return output
+    if type(output.data) is str or (len(reply) == 2 and reply == output.data):
+        output.data = reply  # the same text, so it needs no second snapshot
+        return output
+    taken = snapshot(join([reply]))
+    taken.unfinished = output.unfinished
+    return taken
 
 
 def _as_term(usage: Usage | None) -> Usage | None:
