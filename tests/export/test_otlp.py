@@ -109,6 +109,10 @@ class Answering:
 WARNING = ExportTraceServiceResponse(partial_success={"error_message": "deprecated"}).SerializeToString()
 
 
+def rejecting(count):
+    return ExportTraceServiceResponse(partial_success={"rejected_spans": count}).SerializeToString()
+
+
 @pytest.mark.parametrize(
     ("answer", "meaning"),
     [
@@ -116,6 +120,12 @@ WARNING = ExportTraceServiceResponse(partial_success={"error_message": "deprecat
         (Reply(202, b"accepted"), Reply(202)),
         (Reply(200, WARNING), Reply(200, b"deprecated")),
         (Reply(200, b'{"partialSuccess": {"rejectedSpans": "2"}, "x": 1}'), Reply(200, rejected=2)),
+        (Reply(200, b'{"partial_success": {"error_message": "old"}}'), Reply(200, b"old")),
+        (Reply(200, b'{"partialSuccess": [1]}'), Reply(200)),
+        (Reply(200, b"{broken"), Reply(200)),
+        (Reply(200, WARNING[:-1]), Reply(200)),
+        (Reply(200, rejecting(300)), Reply(200, rejected=300)),
+        (Reply(200, rejecting(-1)), Reply(200)),
         (Reply(200, b"\n<!doctype html>"), Reply(404)),
         (Reply(400, b"\x08\x03\x12\x03bad"), Reply(400, b"bad")),
         (Reply(503, b"try again later", 2), Reply(503, b"try again later", 2)),
@@ -123,6 +133,18 @@ WARNING = ExportTraceServiceResponse(partial_success={"error_message": "deprecat
 )
 def test_what_an_answer_means(answer, meaning):
     assert OTLPSender(otlp_settings.target(None, None)).send(Answering(answer), []) == meaning
+
+
+def test_sending_loads_no_protobuf(backend, tmp_path):
+    source = (
+        APP
+        + """
+    import sys
+    print(runtree.flush(), "google.protobuf" in sys.modules)
+    """
+    )
+    env = {"RUNTREE_OTLP": "true", "OTEL_EXPORTER_OTLP_ENDPOINT": backend.url}
+    assert run_program(tmp_path, source, env=env).stdout == "True False\n"
 
 
 def test_a_tracer_pickles(backend):

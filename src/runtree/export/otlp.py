@@ -2,15 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
-
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError, Message
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTracePartialSuccess,
-    ExportTraceServiceResponse,
-)
 
 from runtree.core.span import Span
 from runtree.export import otlp_settings
@@ -18,7 +10,7 @@ from runtree.export.exporter import Exporter, Route
 from runtree.export.http import Http
 from runtree.export.sender import Hints, Reply, Sender
 from runtree.model import sampling, variables
-from runtree.wire import otlp
+from runtree.wire import otlp, otlp_replies
 
 _WINDOW_BITS = {"gzip": 31, "deflate": 15}
 _NOT_FOUND = 404
@@ -49,13 +41,14 @@ class OTLPTracer(Exporter):
         return type(self), self._arguments
 
     def _route_for(self, span: Span) -> Route | None:
-        trace, (rate, follows_parent) = span.state.trace, self._sampler
-        if follows_parent and trace.remote is not None and trace.remote.otel_flags is not None:
-            is_kept = bool(trace.remote.otel_flags & _SAMPLED)
-        else:
-            is_kept = rate == 1 or sampling.keeps(trace.id, rate)
-        span.is_otel_span |= is_kept
-        return self._route if is_kept else None
+        trace, sampler = span.state.trace, self._sampler
+        if trace.remote is not None and sampler.follows_parent and trace.remote.otel_flags is not None:
+            if not trace.remote.otel_flags & _SAMPLED:
+                return None
+        elif sampler.rate < 1 and not sampling.keeps(trace.id, sampler.rate):
+            return None
+        span.is_otel_span = True
+        return self._route
 
 
 class OTLPSender(Sender[Http]):
@@ -82,23 +75,11 @@ class OTLPSender(Sender[Http]):
         if not reply.body or not reply.status:
             return reply
         if not 200 <= reply.status < 300:
-            # A `google.rpc.Status` has its message in the same field, and needs another package.
-            reason = _parsed(reply.body, ExportTracePartialSuccess()).error_message
-            return reply._replace(body=reason.encode() or reply.body)
+            return reply._replace(body=otlp_replies.failure(reply.body) or reply.body)
         if reply.body.lstrip().startswith(b"<"):  # a backend's viewer or login page answers on any path
             return Reply(_NOT_FOUND)
-        outcome = _parsed(reply.body, ExportTraceServiceResponse()).partial_success
-        return reply._replace(body=outcome.error_message.encode(), rejected=max(0, outcome.rejected_spans))
+        rejected, reason = otlp_replies.partial_success(reply.body)
+        return reply._replace(body=reason, rejected=rejected)
 
     def shrink(self, item: bytes, most_bytes: int) -> bytes:
         return otlp.shrink(item, most_bytes)
-
-
-def _parsed[M: Message](body: bytes, message: M) -> M:
-    """Some receivers answer in JSON, or in plain words, whatever they were sent."""
-    with suppress(DecodeError, json_format.ParseError, UnicodeDecodeError):
-        if body.startswith(b"{"):
-            json_format.Parse(body, message, ignore_unknown_fields=True)
-        else:
-            message.ParseFromString(body)
-    return message

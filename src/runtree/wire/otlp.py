@@ -12,7 +12,6 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec.json import encode as encode_json
-from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span, Status
 
 from runtree.model import ids
 from runtree.model.fields import Json
@@ -22,7 +21,19 @@ from runtree.model.snapshot import cut_text
 from runtree.model.state import MODEL_TYPES, RunType
 from runtree.wire import otlp_attributes as names
 from runtree.wire import otlp_content, otlp_cutting
-from runtree.wire.otlp_fields import attributes, head, integer, nested, text_head, time
+from runtree.wire.otlp_fields import (
+    DROPPED_EVENTS,
+    EVENT,
+    EVENT_ATTRIBUTE,
+    EVENT_NAME,
+    attributes,
+    head,
+    integer,
+    nested,
+    text_head,
+    time,
+    value_at,
+)
 lazy from runtree.wire.otlp_reading import from_json, from_protobuf
 lazy from runtree.wire.otlp_reading.entries import Decoded, entries_of
 
@@ -34,15 +45,17 @@ _STATUS_MESSAGE_BYTES = 1024  # the exception's event has it whole
 # The numbers of the fields in opentelemetry/proto/trace/v1/trace.proto.
 _RESOURCE_SPANS, _RESOURCE, _SCOPE_SPANS, _SCOPE, _SPANS = 1, 1, 2, 1, 2
 _RESOURCE_ATTRIBUTE = _SCOPE_NAME = 1
-_TRACE_STATE, _NAME, _KIND, _EVENT, _DROPPED_EVENTS, _STATUS = 3, 5, 6, 11, 12, 15
-_EVENT_TIME, _EVENT_NAME, _EVENT_ATTRIBUTE = 1, 2, 3
+_TRACE_STATE, _NAME, _KIND, _STATUS = 3, 5, 6, 15
+_EVENT_TIME = 1
 _STATUS_MESSAGE, _STATUS_CODE = 2, 3
+# And of its enums.
+_INTERNAL, _CLIENT, _ERROR = 1, 3, 2
 
 # The fields of fixed size, each behind its tag: trace id, span id, start and end.
 _ids_and_times = struct.Struct("<2s16s2s8scQcQ").pack
 _TRACE_ID, _SPAN_ID, _PARENT_SPAN_ID, _START, _END = head(1, 16), head(2, 8), head(4, 8), b"\x39", b"\x41"
 
-_SAMPLED = Span(flags=1).SerializeToString()
+_SAMPLED = b"\x85\x01" + _SIZE.pack(1)  # the field `flags`
 _OWN_SCOPE = nested(_SCOPE, nested(_SCOPE_NAME, b"runtree"))
 _RUN_ID, _PARENT_RUN_ID = (text_head(key, len(ids.NIL_ID)) for key in (names.RUN_ID, names.PARENT_RUN_ID))
 
@@ -57,11 +70,8 @@ class Encoder:
 
     def encode(self, run: RunFields) -> bytes:
         state = run._state
-        parent_id, remote = run.parent_run_id, state.trace.remote
-        trace_id, span_id = (
-            bytes.fromhex(state.trace.id.replace("-", "")),
-            bytes.fromhex(span_id_of(state.id)),
-        )
+        trace_id = bytes.fromhex(state.trace.id.replace("-", ""))
+        span_id = bytes.fromhex(span_id_of(state.id))
         start_ns, end_ns = state.start_us * 1000, (state.end_us or state.start_us) * 1000
         parts = [
             _ids_and_times(_TRACE_ID, trace_id, _SPAN_ID, span_id, _START, start_ns, _END, end_ns),
@@ -71,9 +81,9 @@ class Encoder:
         ]
         if parent_span_id := run.parent_span_id:
             parts += _PARENT_SPAN_ID, bytes.fromhex(parent_span_id)
-        if parent_id:
-            parts += _PARENT_RUN_ID, parent_id.encode()
-        if remote is not None and remote.tracestate:
+            if parent_id := run.parent_run_id:
+                parts += _PARENT_RUN_ID, parent_id.encode()
+        if (remote := state.trace.remote) is not None and remote.tracestate:
             parts.append(nested(_TRACE_STATE, remote.tracestate.encode()))
         otlp_content.write_details(run, parts)
         if self._content:
@@ -82,12 +92,9 @@ class Encoder:
             parts += self._events(run)
         resource = _resource(self._resource, run.project)
         size = sum(map(len, parts))
-        item = b"".join([resource, head(_SPANS, size), *parts])
         if self._longest_value is not None and size > self._longest_value:
-            resource, span = _split(item)
-            otlp_cutting.limit_values(span, self._longest_value)
-            return resource + nested(_SPANS, span.SerializeToString())
-        return item
+            return resource + nested(_SPANS, otlp_cutting.limit_values(b"".join(parts), self._longest_value))
+        return b"".join([resource, head(_SPANS, size), *parts])
 
     def _events(self, run: RunFields) -> Iterator[bytes]:
         state = run._state
@@ -95,7 +102,7 @@ class Encoder:
             shown = encode_json(state.redactor.view(data)).decode() if data and self._content else None
             yield _event(state.redactor.name(name), time_us, {names.EVENT_DATA: shown})
         if state.events_cut:
-            yield integer(_DROPPED_EVENTS, state.events_cut)
+            yield integer(DROPPED_EVENTS, state.events_cut)
         if error := run.error:
             described = {key: error.get(field) for field, key in names.EXCEPTION.items()}
             yield _event("exception", state.end_us or state.start_us, described)
@@ -103,7 +110,7 @@ class Encoder:
             message = f"{error.get('type')}: {error.get('message')}"
             if len(message) > _STATUS_MESSAGE_BYTES:
                 message = cut_text(message, _STATUS_MESSAGE_BYTES)
-            code = integer(_STATUS_CODE, Status.STATUS_CODE_ERROR)
+            code = integer(_STATUS_CODE, _ERROR)
             yield nested(_STATUS, nested(_STATUS_MESSAGE, message.encode()), code)
 
 
@@ -122,9 +129,9 @@ def request_of(items: Iterable[bytes]) -> bytes:
 
 
 def shrink(item: bytes, most_bytes: int) -> bytes:
-    resource, span = _split(item)
-    otlp_cutting.fit(span, most_bytes - len(resource))
-    return resource + nested(_SPANS, span.SerializeToString())
+    end = _resource_end(item)
+    span = value_at(item[end:], _SPANS, b"")
+    return item[:end] + nested(_SPANS, otlp_cutting.fit(span, most_bytes - end))
 
 
 def decode(request: bytes, *, project: str | None = None, most_spans: int | None = None) -> Decoded:
@@ -152,7 +159,7 @@ def _shared_fields(name: str, run_type: RunType, status: str, is_root: bool) -> 
         names.WORKFLOW_NAME: name if is_workflow else None,
         names.TOOL_NAME: name if run_type == "tool" else None,
     }
-    kind = Span.SPAN_KIND_CLIENT if run_type in MODEL_TYPES else Span.SPAN_KIND_INTERNAL
+    kind = _CLIENT if run_type in MODEL_TYPES else _INTERNAL
     return nested(_NAME, name.encode()) + integer(_KIND, kind) + attributes(described) + _SAMPLED
 
 
@@ -170,15 +177,10 @@ def _resource(given: tuple[tuple[str, str], ...], project: str | None) -> bytes:
 
 
 def _event(name: str, time_us: int, described: Mapping[str, Any]) -> bytes:
-    named = nested(_EVENT_NAME, name.encode())
-    return nested(_EVENT, time(_EVENT_TIME, time_us), named, attributes(described, _EVENT_ATTRIBUTE))
+    named = nested(EVENT_NAME, name.encode())
+    return nested(EVENT, time(_EVENT_TIME, time_us), named, attributes(described, EVENT_ATTRIBUTE))
 
 
 def _resource_end(item: bytes) -> int:
     size: int = _SIZE.unpack_from(item)[0]
     return _SIZE.size + size
-
-
-def _split(item: bytes) -> tuple[bytes, Span]:
-    end = _resource_end(item)
-    return item[:end], ScopeSpans.FromString(item[end:]).spans[0]

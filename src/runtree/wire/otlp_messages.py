@@ -29,6 +29,11 @@ class _TextMessage(Struct, gc=False):
     parts: tuple[_Text]
 
 
+class _Response(Struct, tag=_RESPONSE, gc=False):
+    id: Json
+    response: str
+
+
 def text_message(role: str, text: str) -> Written:
     return _TextMessage(role, (_Text(text),))
 
@@ -41,8 +46,11 @@ def write_messages(messages: Json) -> list[Written] | None:
     for message in messages:
         if type(message) not in DICT_TYPES or type(role := message.get("role")) is not str:
             return None
-        if len(message) == 2 and type(text := message.get("content")) is str and role != "tool":
-            written.append(text_message(ROLES.get(role, role), text))
+        text = message.get("content")
+        if len(message) == 2 and type(text) is str and role != "tool":
+            written.append(_TextMessage(ROLES.get(role, role), (_Text(text),)))
+        elif len(message) == 3 and type(text) is str and role == "tool" and message.get("tool_call_id"):
+            written.append({"role": role, "parts": [_Response(message["tool_call_id"], text)]})
         elif (read := to_message(message)) is not None:
             written.append(_write_message(read))
         else:
@@ -108,7 +116,7 @@ def read_tool(written: Json) -> Json:
 def _write_message(message: Object) -> Object:
     written = dict(message)
     text = written.pop("content")
-    parts = [_write_part(part) for part in _take_list(written, "parts")]
+    parts = list(map(_write_part, _take_list(written, "parts"))) if "parts" in written else []
     if written["role"] == "tool":
         answered = {"id": written.pop("tool_call_id")} if "tool_call_id" in written else {}
         parts.append({"type": _RESPONSE, **answered, "response": text})
