@@ -45,8 +45,10 @@ class LoopMailbox(mailbox.Mailbox):
         if not self.retire_if_empty():
             try:
                 self._loop = loop = self._next_loop()
-                is_late = loop is loops.running_loop() and patience.may_be_closing(loop)
-                loop.call_soon_threadsafe(self._spawn, self._turn, is_late, context=untraced_context())
+                is_here = loop is loops.running_loop()
+                is_late = is_here and patience.may_be_closing(loop)
+                schedule = loop.call_soon if is_here else loop.call_soon_threadsafe
+                schedule(self._spawn, self._turn, is_late, context=untraced_context())
             except RuntimeError:  # the loop has just closed, or no thread can start: the next nudge retries
                 self._loop = None
         return dropped

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class Mailbox:
         self.busy = False
         self.finished = 0  # calls that ran, or were given up
         self.progress_at = time.monotonic()
-        self.waiters: dict[Callable[[], None], int] = {}  # each with the count that it waits for
+        self.waiters: OrderedDict[Callable[[], None], int] = OrderedDict()  # by the count that each waits for
 
     @property
     def unfinished(self) -> int:
@@ -72,11 +72,9 @@ class Mailbox:
         was_busy, self.busy = self.busy, False
         self.finished += was_busy
         self.progress_at = time.monotonic()
-        if self.waiters:
-            for wake, count in self.waiters.copy().items():
-                if count <= self.finished:
-                    self.waiters.pop(wake, None)
-                    wake()
+        while self.waiters and next(iter(self.waiters.values())) <= self.finished:
+            wake, _ = self.waiters.popitem(last=False)
+            wake()
         return int(was_busy)
 
     def abandon(self) -> int:

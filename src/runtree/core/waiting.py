@@ -56,6 +56,10 @@ class Backlog:
 
     async def settle(self) -> bool:
         for box in self._goals:
+            if self._next_pause(box):
+                await asyncio.sleep(0)
+            if not self._next_pause(box):  # one turn is enough for hooks on this loop that wait for nothing
+                continue
             reached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
             with self._watching(box, loops.waker(reached)):
                 while seconds := self._next_pause(box):
