@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
 from runtree.model import limits
@@ -30,6 +30,7 @@ class Row(BaseModel):
     content: object
 
 
+USAGE = {"input_tokens": 2, "output_tokens": 1, "total_tokens": 3}
 words = st.sampled_from(
     ["role", "content", "name", "value", "password", "--token", "好", "a\0", "\ud83d", ""]
 )
@@ -92,6 +93,40 @@ def test_records_take_the_quick_way_and_share_no_container():
     value[0][0].value.clear()
     value[1][0].content.clear()
     assert copy == expected
+
+
+histories = st.lists(
+    st.builds(HumanMessage, words)
+    | st.builds(ToolMessage, words, tool_call_id=words, artifact=values)
+    | st.builds(
+        AIMessage,
+        words | st.just([{"type": "tool_use", "id": "c", "name": "search", "input": {"name": "x"}}]),
+        tool_calls=st.lists(
+            st.fixed_dictionaries({"id": st.none(), "name": words, "args": st.dictionaries(words, words)}),
+            max_size=1,
+        ),
+        usage_metadata=st.sampled_from([None, USAGE, USAGE | {"input_token_details": {"cache_read": 1}}]),
+    ),
+    min_size=1,
+    max_size=2,
+)
+
+
+@given(histories)
+def test_both_copies_agree_on_a_history(messages):
+    value = {"messages": messages * 8}
+    full_snapshot(value, limits.TEXT_BYTES)
+    assert facts(snapshot(value)) == facts(full_snapshot(value, limits.TEXT_BYTES))
+
+
+def test_a_history_is_recorded_as_it_was():
+    call = {"id": "c", "name": "search", "args": {"queries": ["rain"]}}
+    reply = AIMessage("", tool_calls=[call], usage_metadata=USAGE | {"input_token_details": {"audio": 1}})
+    expected = full_snapshot([reply] * 8, limits.TEXT_BYTES).data
+    copy = copy_plain([reply] * 8, [], [MOST_ITEMS])
+    reply.tool_calls[0]["args"]["queries"].clear()
+    reply.usage_metadata["input_token_details"].clear()
+    assert copy == expected != snapshot([reply] * 8).data
 
 
 def test_a_conversation_takes_the_quick_way_and_shares_no_container():

@@ -1,5 +1,6 @@
 """A snapshot of a long conversation, which is recorded again at every call and is mostly plain text."""
 
+from itertools import chain
 from typing import Any
 
 from runtree.model import limits
@@ -12,25 +13,35 @@ _MOST_CHARACTERS = limits.TEXT_BYTES // 8  # half of the limit, at four bytes ea
 def snapshot_conversation(inputs: dict[str, Any]) -> Snapshot:
     """As `snapshot`, for `messages` that were just built and that nothing else refers to.
 
-    Those with a role and content alone are checked all at once, and kept without a copy.
+    They and their tool calls are kept without a copy. Their texts are checked all at once, and
+    only the rest is copied.
     """
     messages = inputs.get("messages", ())
     if len(messages) not in _WORTHWHILE:
         return snapshot(inputs)
-    plain = [message for message in messages if len(message) == 2]
-    texts = [message["content"] for message in plain] + [message["role"] for message in plain]
+    built = messages + [call for held in messages if "tool_calls" in held for call in held["tool_calls"]]
+    values = list(chain.from_iterable(map(dict.values, built)))
+    texts = [value for value in values if type(value) is str]
     size = _size_if_clean(texts)
     if size is None:
         return snapshot(inputs)
-    others = [message for message in messages if len(message) != 2]
-    taken = snapshot(inputs | {"messages": others}, limits.TEXT_BYTES - size)
+    places = []
+    if len(texts) < len(values):
+        places = [
+            (held, key)
+            for held in built
+            for key, value in held.items()
+            if type(value) is not str and key != "tool_calls"
+        ]
+    taken = snapshot(inputs | {"messages": [held[key] for held, key in places]}, limits.TEXT_BYTES - size)
     copies = taken.data["messages"]
-    if len(copies) != len(others) or (copies and type(copies[-1]) is str):  # the list was cut
+    if len(copies) != len(places) or (copies and type(copies[-1]) is str):  # the list was cut
         return snapshot(inputs)
-    copies.reverse()
-    taken.data["messages"] = [message if len(message) == 2 else copies.pop() for message in messages]
-    taken.texts += texts[: len(plain)] + list(set(texts[len(plain) :]))
-    taken.size += size + 3 * len(plain) * limits.ITEM_BYTES
+    for (held, key), copy in zip(places, copies, strict=True):
+        held[key] = copy
+    taken.data["messages"] = messages
+    taken.texts += texts
+    taken.size += size + (len(built) + len(values) - len(places)) * limits.ITEM_BYTES
     return taken
 
 

@@ -6,9 +6,8 @@ lazy import json
 from runtree.model.fields import Fields, Json, Message
 lazy from runtree.model.snapshot import whole_snapshot
 
-ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"} | {
-    role: role for role in ("system", "user", "assistant", "tool")
-}
+RENAMED_ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
+ROLES = RENAMED_ROLES | {role: role for role in ("system", "user", "assistant", "tool")}
 
 
 def message(role: str, content: object, **optional: Any) -> Message:

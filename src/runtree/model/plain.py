@@ -10,6 +10,7 @@ from typing import Any
 
 from runtree.model.converters import own_converter_for
 from runtree.model.fields import Fields, Json, Message
+from runtree.model.providers.langchain import read_message
 from runtree.model.reading import Items, Pairs
 from runtree.model.secret_places import secret_indexes, secret_label
 
@@ -71,6 +72,8 @@ def _copy_items(source: Sequence[Any], texts: list[str], room: list[int], depth:
     if left < 0 or depth > _DEEPEST:
         raise NotPlain
     items = tuple(source)
+    if len(items) >= _MANY and _are_langchain_messages(items):
+        return _keep_built(list(map(read_message, items)), texts, room, depth + 1)
     if len(items) >= _MANY and _are_all(kind := type(items[0]), items):
         if kind is float and -9e18 < sum(map(abs, items)) < 9e18:  # an embedding
             return list(items)
@@ -110,6 +113,30 @@ def _copy_dicts(dicts: tuple[Any, ...], texts: list[str], room: list[int], depth
     if ("value" in keys or "Value" in keys) and any(map(secret_label, copies)):
         raise NotPlain
     return copies
+
+
+def _keep_built(built: list[Any], texts: list[str], room: list[int], depth: int) -> list[Json]:
+    """Messages and their tool calls that runtree has just built need no copy, and their keys no check."""
+    room[0] -= sum(map(len, built))
+    if room[0] < 0 or depth > _DEEPEST:
+        raise NotPlain
+    for fields in built:
+        for key, item in fields.items():
+            if type(item) is str:
+                texts.append(item)
+            elif key == "tool_calls":
+                room[0] -= len(item)
+                _keep_built(item, texts, room, depth + 2)
+            else:
+                fields[key] = copy_plain(item, texts, room, depth)
+    return built
+
+
+def _are_langchain_messages(items: tuple[Any, ...]) -> bool:
+    if id(type(items[0])) in _UNCONVERTED:
+        return False
+    kinds = {id(kind): kind for kind in map(type, items)}
+    return all(own_converter_for(kind) is read_message for kind in kinds.values())
 
 
 def _are_all(kind: type, values: Iterable[object]) -> bool:

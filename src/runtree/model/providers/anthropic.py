@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from runtree.model.fields import Message
-from runtree.model.messages import message, parse_json
+from runtree.model.messages import ROLES, message, parse_json
 from runtree.model.providers.api import (
     Api,
     Chunk,
@@ -61,20 +61,29 @@ def _counts(reported: Object) -> Usage | None:
 
 def _turn_messages(turn: Object) -> list[Message]:
     """Tool results are blocks of a user's turn, and each becomes a message of its own."""
-    role, content = turn.get("role"), turn.get("content")
-    role = role if type(role) is str and role else "user"
-    if type(content) is not list:
-        return [message(role, content)]
-    results, rest = [], []
-    for block in objects_of(content):
-        if block.get("type") == "tool_result":
-            status = "error" if block.get("is_error") else None
-            results.append(
-                message("tool", block.get("content"), tool_call_id=block.get("tool_use_id"), status=status)
-            )
-        else:
-            rest.append(block)
-    return [*results, message(role, rest)] if rest or not results else results
+    role, content = text_of(turn.get("role")) or "user", turn.get("content")
+    if type(content) is list:
+        results, rest = [], []
+        for block in content:
+            read = block if type(block) is dict else object_of(block)
+            if read.get("type") == "tool_result":
+                results.append(_tool_result(read))
+            else:
+                rest.append(read)
+        if results:
+            return [*results, message(role, rest)] if rest else results
+        is_text = len(rest) == 1 and rest[0].get("type") == "text" and type(rest[0].get("text")) is str
+        content = rest[0]["text"] if is_text else rest
+    if type(content) is str:  # most of a conversation, which is read again at each call
+        return [Message({"role": ROLES.get(role, role), "content": content})]
+    return [message(role, content)]
+
+
+def _tool_result(block: Object) -> Message:
+    content, call_id = block.get("content"), block.get("tool_use_id")
+    if type(content) is str and type(call_id) is str and not block.get("is_error"):
+        return Message({"role": "tool", "content": content, "tool_call_id": call_id})
+    return message("tool", content, tool_call_id=call_id, status="error" if block.get("is_error") else None)
 
 
 def _take_messages(request: Object) -> Object:

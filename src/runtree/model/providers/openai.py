@@ -5,7 +5,7 @@ from typing import Any
 
 from runtree.model.fields import Fields, Message
 from runtree.model.joining import join
-from runtree.model.messages import ROLES, message, parse_json, reasoning_part, to_message
+from runtree.model.messages import RENAMED_ROLES, ROLES, message, parse_json, reasoning_part, to_message
 from runtree.model.providers.api import (
     Api,
     Chunk,
@@ -72,15 +72,15 @@ def _tool_call(call: Object, call_id: object) -> Fields:
     arguments = call.get("arguments", call.get("input"))
     if "arguments" in call and type(arguments) is str:
         arguments = parse_json(arguments)
-    return Fields(id=call_id, name=call.get("name"), arguments=arguments)
+    return Fields({"id": call_id, "name": call.get("name"), "arguments": arguments})
 
 
 def _chat_message(turn: Object, is_chunk: bool = False) -> Message:
     role, content = turn.get("role"), turn.get("content")
     if len(turn) == 2 and type(role) is str and type(content) is str:
-        plain = Message(turn)  # several times quicker than keywords
-        plain["role"] = ROLES.get(role, role)
-        return plain
+        return Message(turn, role=ROLES[role]) if role in RENAMED_ROLES else Message(turn)
+    if len(turn) == 3 and type(content) is str and _is_tool_result(turn):
+        return Message(turn)
     calls = objects_of(turn.get("tool_calls"))
     if legacy_call := turn.get("function_call"):
         calls.append({"function": legacy_call, "index": 0})
@@ -97,6 +97,10 @@ def _chat_message(turn: Object, is_chunk: bool = False) -> Message:
         name=turn.get("name"),
         tool_call_id=turn.get("tool_call_id"),
     )
+
+
+def _is_tool_result(turn: Object) -> bool:
+    return text_of(turn.get("role")) == "tool" and bool(text_of(turn.get("tool_call_id")))
 
 
 def _chat_call(call: Object, is_fragment: bool) -> Fields:
