@@ -32,7 +32,7 @@ from tests.integrations.sdks.clients import (
     stream,
     taken,
 )
-from tests.mock_apis import Answer
+from tests.mock_apis import Answer, frames
 from tests.support import outline, shapes
 
 both_kinds = pytest.mark.parametrize("is_async", [False, True], ids=label)
@@ -188,6 +188,38 @@ async def test_a_stream_is_not_made_to_report_its_usage(collector, server, clien
     list(clients.resource(CHAT).create(**CHAT.arguments, stream=True))
     assert "stream_options" not in server.requests[0]
     assert collector.traced_runs[0].usage is None
+
+
+@whole_and_streamed
+@each_api
+async def test_usage_of_all_zeros_is_unknown(collector, server, clients, endpoint, way):
+    server.answers = [Answer(input_tokens=0, output_tokens=0)]
+    await call(clients, endpoint, way)
+    [run] = collector.traced_runs
+    assert (run.usage, run.outputs.get("usage"), run.outputs["content"]) == (None, None, "Hello there")
+
+
+@both_kinds
+@pytest.mark.parametrize("way", [stream, lines], ids=label)
+@each_api
+async def test_a_stream_that_is_answered_in_plain_json(collector, server, clients, endpoint, way, is_async):
+    [body] = frames("/" + endpoint.path.replace(".", "/"), Answer(), endpoint.arguments)[1]
+    server.answers = [Answer(body=body)]
+    await same_as_untraced(lambda: call(clients, endpoint, way, is_async))
+    [run] = collector.traced_runs
+    assert (run.outputs["content"], run.usage["total_tokens"]) == ("Hello there", 15)
+    # Only the SDK's own stream keeps the reply from the program.
+    assert (run.error and run.error["type"]) == ("ProviderError" if way is stream else None)
+
+
+@both_kinds
+@pytest.mark.parametrize("way", [stream, lines], ids=label)
+async def test_events_that_are_labelled_as_json(collector, server, clients, way, is_async):
+    events = frames("/chat/completions", Answer(), CHAT.arguments | {"stream": True})[1]
+    server.answers = [Answer(body=b"".join(events))]
+    await same_as_untraced(lambda: call(clients, CHAT, way, is_async))
+    [run] = collector.traced_runs
+    assert (run.status, run.outputs["content"]) == ("ok", "Hello there")
 
 
 async def test_the_model_is_the_one_that_answered(collector, server, clients):

@@ -7,6 +7,7 @@ response itself, and every way of leaving early closes that, so the response is 
 import inspect
 import weakref
 from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing, closing
 from typing import Any
 
 from runtree.core.context import current
@@ -43,6 +44,7 @@ def follow_events(response: Any, events: Any) -> Any:
     if type(watcher) is not _Watcher:
         return events
     vars(response)[PARSED_FOR] = watcher.call
+    watcher.call.expects_events = True
     return watcher.follow(events)
 
 
@@ -87,6 +89,20 @@ async def _afollow(call: ModelCall, items: AsyncGenerator[Any, Any], tap: _Tap =
             await call.settle()
 
 
+def _tapped(pieces: Generator[bytes], tap: Callable[[bytes], None]) -> Generator[bytes]:
+    with closing(pieces):
+        for piece in pieces:
+            tap(piece)
+            yield piece
+
+
+async def _atapped(pieces: AsyncGenerator[bytes], tap: Callable[[bytes], None]) -> AsyncGenerator[bytes]:
+    async with aclosing(owned(pieces)):
+        async for piece in pieces:
+            tap(piece)
+            yield piece
+
+
 class _Watcher:
     """Its methods hide those of one response until the run ends. The call holds neither strongly."""
 
@@ -99,6 +115,8 @@ class _Watcher:
         self._items: weakref.ref[Any] | None = None
         self._own = {name: getattr(response, name) for name in _WATCHED_METHODS}
         self._source = EventSource(call.add_event) if is_stream else None
+        # Some servers answer a streamed request with one body, and some mislabel their events.
+        self._may_be_whole = not is_stream or "event-stream" not in response.headers.get("content-type", "")
         self._on_drop = weakref.finalize(response, call.end, NO_RESULT, "cancelled")
         self._on_drop.atexit = False
         vars(response).update({name: getattr(self, name) for name in _WATCHED_METHODS})
@@ -114,14 +132,20 @@ class _Watcher:
         )
 
     def iter_bytes(self, *args: Any, **kwargs: Any) -> Any:
-        self._is_decoding = True
-        pieces = self._own["iter_bytes"](*args, **kwargs)
-        return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
+        return self._follow_decoded(self._own["iter_bytes"](*args, **kwargs))
 
     def aiter_bytes(self, *args: Any, **kwargs: Any) -> Any:
+        return self._follow_decoded(self._own["aiter_bytes"](*args, **kwargs))
+
+    def _follow_decoded(self, pieces: Any) -> Any:
         self._is_decoding = True
-        pieces = self._own["aiter_bytes"](*args, **kwargs)
-        return pieces if PARSED_FOR in vars(self._response) else self.follow(pieces, self._add)
+        if PARSED_FOR not in vars(self._response):
+            return self.follow(pieces, self._add)
+        if self._may_be_whole and inspect.isgenerator(pieces):
+            return _tapped(pieces, self._add_to_body)
+        if self._may_be_whole and inspect.isasyncgen(pieces):
+            return _atapped(pieces, self._add_to_body)
+        return pieces
 
     def iter_raw(self, *args: Any, **kwargs: Any) -> Any:
         return self._follow_raw(self._own["iter_raw"](*args, **kwargs))
@@ -165,12 +189,16 @@ class _Watcher:
             self.call.end(status="cancelled")
 
     def _add(self, piece: bytes) -> None:
-        call = self.call
-        if call.ended:
-            return
-        if self._source is not None:
+        if self._may_be_whole:
+            self._add_to_body(piece)
+        if self._source is not None and not self.call.ended:
             self._source.feed(piece)
-        elif call.body is None:
+
+    def _add_to_body(self, piece: bytes) -> None:
+        call = self.call
+        if call.ended or call.has_events:
+            return
+        if call.body is None:
             call.body = bytearray(piece)
         else:
             call.body += piece

@@ -29,6 +29,8 @@ class ModelCall(Span):
     # Events are much quicker read many at a time, so they are held unless a handler wants each token.
     held: list[Json]
     most_held = 0
+    has_events = False
+    expects_events = False  # the program reads the reply through the SDK's stream
 
     def add_event(self, event: Json) -> None:
         self.held.append(event)
@@ -52,8 +54,10 @@ class ModelCall(Span):
         if self.held:
             self.read_held()
         reader = self.reader
-        if self.body:
+        if self.body and not self.has_events:
             self._read_body(self.body.decode(errors="replace"), is_whole=status == "ok")
+        if self.expects_events and not self.has_events and status == "ok":
+            reader.failure = reader.failure or "the server's reply had no events, so the stream was empty"
         if reader.failure and error is None:
             status, error = "error", ProviderError(reader.failure)
         elif reader.is_complete and status == "cancelled":  # programs often stop at the last event
@@ -61,7 +65,7 @@ class ModelCall(Span):
         super().end(NO_RESULT, status, error)
 
     def read_held(self) -> None:
-        events, self.held = self.held, []
+        events, self.held, self.has_events = self.held, [], True
         read, texts = self.reader.read_event, []
         for event in events:
             try:
