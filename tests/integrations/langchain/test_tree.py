@@ -269,6 +269,30 @@ def test_streamed_usage_counts_once(collector, counts):
     assert model.usage == model.outputs["usage"] == collector.traced_runs[0].total_usage == usage
 
 
+@pytest.mark.parametrize("way", ["invoke", "stream"])
+def test_usage_of_all_zeros_is_unknown(collector, way):
+    list(getattr(Chat(chunks=usage_chunks([(0, 0)])), way)("hi", model="gpt-4o-mini"))
+    [run] = collector.traced_runs
+    assert (run.model, run.usage, run.outputs.get("usage")) == ("gpt-4o-mini", None, None)
+
+
+@pytest.mark.parametrize(("way", "count"), [("invoke", 1), ("stream", 2)])
+@pytest.mark.parametrize(
+    ("asked", "model", "dollars"),
+    [
+        ({}, "gpt-4o-mini", 0.15),
+        ({"model": "my-deployment"}, "gpt-4o-mini", 0.15),
+        ({"model": "gpt-4o"}, "gpt-4o", 2.5),
+    ],
+)
+def test_a_reply_names_a_model_that_had_no_name_or_price(collector, way, count, asked, model, dollars):
+    usage = {"input_tokens": 1000, "output_tokens": 0, "total_tokens": 1000}
+    chunk = AIMessageChunk("x", usage_metadata=usage, response_metadata={"model_name": "gpt-4o-mini"})
+    list(getattr(Chat(chunks=lambda: [chunk.model_copy() for _ in range(count)]), way)("hi", **asked))
+    [run] = collector.traced_runs
+    assert (run.model, run.usage["cost"]) == (model, pytest.approx(dollars / 1000))
+
+
 def test_a_model_with_no_usage_reports_none(collector):
     model = Chat()
     list(model.stream("hi"))
@@ -404,3 +428,15 @@ def test_langchain_is_neither_imported_nor_touched_without_need(tmp_path):
         print(RunnableLambda(lambda value, config: config["callbacks"].handlers).invoke(1))
     """
     assert run_program(tmp_path, source).stdout == "[]\n"
+
+
+def test_an_exception_that_is_marked_as_a_pause_ends_its_run_so(collector):
+    class Paused(Exception):
+        ls_run_status = "interrupted"
+
+    def pause(_):
+        raise Paused("for a person")
+
+    with pytest.raises(Paused):
+        RunnableLambda(pause).invoke(1)
+    assert [run.status for run in collector.traced_runs] == ["interrupted"]

@@ -10,6 +10,7 @@ from runtree.core.audience import audience_of
 from runtree.core.span import INTERRUPT, NO_RESULT
 from runtree.integrations.langchain import callers, runs
 from runtree.integrations.langchain.runs import LangChainSpan, Visit
+from runtree.model.cost import Billing
 from runtree.model.errors import status_of
 from runtree.model.fields import Message
 from runtree.model.joining import join
@@ -18,7 +19,7 @@ from runtree.model.options import check_text
 from runtree.model.providers.langchain import read_message
 from runtree.model.snapshot import NO_FIELDS, snapshot
 from runtree.model.state import RUN_TYPES, Payload, RunType
-from runtree.model.usage import StreamedUsage, to_usage
+from runtree.model.usage import StreamedUsage, counted_usage
 
 expected_roots: dict[str, tuple[object, list[object]]] = {}
 """By run id, for runnables that a stream drives: the input, and a list to put the result in."""
@@ -57,6 +58,8 @@ class Bridge(BaseTracer):
         if span.run_type == "chat_model":
             source = getattr(chunk, "message", None)
             token = message("assistant", token) if source is None else read_message(source)
+            if source is not None and source.response_metadata:
+                _note_model(span, source.response_metadata)
             if len(token) > 2:
                 if usage := token.get("usage"):
                     span.chunk_usage = span.chunk_usage or StreamedUsage()
@@ -86,9 +89,11 @@ class Bridge(BaseTracer):
         choices = response.generations[0] if response.generations else []
         if not choices:
             return _end(span, None)
+        _note_model(span, response.llm_output or {})
         if span.run_type == "llm" or not hasattr(choices[0], "message"):
             _set_usage(span, (response.llm_output or {}).get("token_usage"))
             return _end(span, choices[0].text)
+        _note_model(span, choices[0].message.response_metadata)
         reply = read_message(choices[0].message)
         reported = reply.get("usage") or (response.llm_output or {}).get("token_usage")
         # LangChain adds up the chunks' usage even where they are running totals.
@@ -120,7 +125,7 @@ class Bridge(BaseTracer):
             return
         _take_late_inputs(span, call)
         status = status_of(error)
-        if status == "interrupted" and error.args:
+        if error.args and any(base.__name__ == "GraphInterrupt" for base in type(error).__mro__):
             announce_pause(span, error.args[0])
         elif status == "ok" and error.args:  # a `Command` on its way to a parent graph
             span.end(error.args[0])
@@ -187,12 +192,23 @@ def _begin(serialized: Any, run_type: RunType, inputs: object, call: dict[str, A
 
 def _begin_model(serialized: Any, run_type: RunType, inputs: object, call: dict[str, Any]) -> None:
     if span := _begin(serialized, run_type, inputs, call):
+        if _has_made_up_provider(serialized, span.reported_metadata.get("ls_provider")):
+            span.state.billing = Billing()
         is_streamed = callers.is_generator()
         if is_streamed:
             _mark_streamed(span)
         # A streaming text model may yield a token before it reports it, too late to end a visit.
         if run_type == "chat_model" or not is_streamed:
             Visit(span, invoked=not is_streamed, alone=call.get("batch_size", 1) == 1)
+
+
+def _has_made_up_provider(serialized: Any, provider: object) -> bool:
+    """LangChain takes the name of a program's own model class for its provider, which has no price list."""
+    path = (serialized and serialized.get("id")) or [""]
+    if path[0].startswith("langchain") and path[0] != "langchain_core":
+        return False
+    name = path[-1].lower()
+    return provider in (name, name.removeprefix("chat"), name.removesuffix("chat"), name.removesuffix("llm"))
 
 
 def _mark_streamed(span: LangChainSpan) -> None:
@@ -224,10 +240,23 @@ def _take_late_inputs(span: LangChainSpan, call: dict[str, Any]) -> None:
 
 
 def _set_usage(span: LangChainSpan, reported: object) -> dict[str, Any] | None:
-    usage = span.state.usage or to_usage(reported)
-    if usage is not None:
-        span.state.set_usage(usage)
+    state = span.state
+    usage = state.usage or counted_usage(reported)
+    if usage is None:
+        return None
+    state.set_usage(usage)
+    if "cost" not in (state.usage or ()) and span.answering_model not in (None, state.model):
+        state.model = span.answering_model  # the name that was asked for may be a deployment's or an alias
+        state.set_usage(usage)
     return usage
+
+
+def _note_model(span: LangChainSpan, reported: Mapping[str, Any]) -> None:
+    """The first report counts: LangChain joins the names in a reply's chunks end to end."""
+    name = reported.get("model_name") or reported.get("model") or reported.get("model_id")
+    if span.answering_model is None and name and type(name) is str:
+        span.answering_model = check_text("model", name)
+        span.state.model = span.state.model or span.answering_model
 
 
 def _whole(reply: Message) -> Message:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # Their LangChain imports must wait: the module that triggers a hook may be in the middle of one.
-lazy from runtree.integrations.langchain import pacing, runs
+lazy from runtree.integrations.langchain import bridge, pacing, runs
 
 _CHOICE_COUNTS = ("n", "candidate_count")
 _NESTED_OPTIONS = ("model_kwargs", "extra_body", "generation_config")
@@ -29,9 +29,15 @@ def choose_per_call(chat_models: Any) -> None:
     would_stream, join_chunks = chat_models.BaseChatModel._should_stream, chat_models.generate_from_stream
 
     @functools.wraps(would_stream)
-    def should_stream(model: Any, *, run_manager: Any = None, **kwargs: Any) -> Any:
+    def should_stream(model: Any, /, *, run_manager: Any = None, **kwargs: Any) -> Any:
         if _forced.get() is not None:
             _forced.set(None)
+        if (
+            run_manager is not None
+            and len(handlers := run_manager.handlers) == 1
+            and handlers[0] is bridge.BRIDGE
+        ):
+            run_manager = None  # the same answer, without a slow check against a protocol
         streams = would_stream(model, run_manager=run_manager, **kwargs)
         if (
             not streams
@@ -65,7 +71,7 @@ def keep_usage(chat_models: Any) -> None:
     read_reply = base._create_chat_result
 
     @functools.wraps(should_ask)
-    def should_stream_usage(model: Any, stream_usage: bool | None = None, **kwargs: Any) -> bool:
+    def should_stream_usage(model: Any, /, stream_usage: bool | None = None, **kwargs: Any) -> bool:
         if should_ask(model, stream_usage, **kwargs):
             return True
         declined = (
@@ -74,7 +80,7 @@ def keep_usage(chat_models: Any) -> None:
         return not declined and _forced_call_of(model) is not None
 
     @functools.wraps(convert)
-    def convert_chunk(model: Any, chunk: Any, *args: Any, **kwargs: Any) -> Any:
+    def convert_chunk(model: Any, /, chunk: Any, *args: Any, **kwargs: Any) -> Any:
         if chunk.get("usage") and (forced := _forced_call_of(model)):
             # It has all that a whole reply has beside its choices: usage, id, model and fingerprint.
             forced.llm_output = read_reply(model, chunk | {"choices": [], "error": None}).llm_output

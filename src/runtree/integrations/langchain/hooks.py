@@ -21,7 +21,7 @@ class _AlwaysBridge:
 
 class _NeededPacer:
     def get(self) -> pacing.Pacer | None:
-        audience = audience_of(context.locate().scope)
+        audience = audience_of(context.own_frame().scope)
         if audience is None or not audience.gates:
             return None
         return pacing.STREAM_TAP if audience.has_stream else pacing.PACER
@@ -38,7 +38,7 @@ def visit_text_models(llms: Any) -> None:
 
     @functools.wraps(generate)
     async def generate_inside_run(
-        model: Any, prompts: Any, stop: Any, run_managers: Any, **kwargs: Any
+        model: Any, /, prompts: Any, stop: Any, run_managers: Any, **kwargs: Any
     ) -> Any:
         if run_managers and (span := runs.find(run_managers[0].run_id)):
             runs.Visit(span, invoked=True, alone=len(run_managers) == 1)

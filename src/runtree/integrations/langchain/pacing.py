@@ -46,9 +46,9 @@ class StreamTap(Pacer, _StreamingCallbackHandler[Any]):
     """Sees the chunks of streamed runnables. Its presence also lets `forcing` stream invoked chat models."""
 
     def tap_output_iter(self, run_id: UUID, output: Iterator[Any]) -> Iterator[Any]:
-        feeder, was_blocked = object(), False
+        feeder, was_blocked, span = object(), False, None
         for chunk in output:
-            if (span := runs.find(run_id)) is not None:
+            if span := span or runs.find(run_id):
                 # A closed stream must stop the innermost generator first: LangChain runs the rest
                 # of a pipeline to its end when it is closed from outside. So this waits only if
                 # the gate was already shut before the chunk was asked for.
@@ -59,11 +59,13 @@ class StreamTap(Pacer, _StreamingCallbackHandler[Any]):
             was_blocked = span is not None and any(gate.blocked for gate in span.gates)
 
     async def tap_output_aiter(self, run_id: UUID, output: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        feeder = object()
+        feeder, span = object(), None
         async for chunk in output:
-            if (span := runs.find(run_id)) is not None:
+            if span := span or runs.find(run_id):
                 span.feed(feeder, chunk)
-                await span.apace()
+                for gate in span.gates:
+                    if gate.blocked:
+                        await gate.await_room()
             yield chunk
 
 

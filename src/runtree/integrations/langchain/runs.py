@@ -12,6 +12,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from runtree.core import context
 from runtree.core.context import Block, Frame
 from runtree.core.span import NO_RESULT, Span
+from runtree.model.converters import converter_for
 from runtree.model.errors import Status
 from runtree.model.forks import after_fork
 from runtree.model.usage import StreamedUsage
@@ -25,6 +26,7 @@ class LangChainSpan(Span):
     paused_by: list[Any] | None = None  # a paused graph's interrupts, of which there may be none
     interrupt_ids: frozenset[str] = frozenset()
     chunk_usage: StreamedUsage | None = None
+    answering_model: str | None = None
     keeps_result: list[object] | None = None
     open_streams: dict[int, LangChainSpan] | None = None
     watcher: weakref.ref[UUID] | None = None
@@ -33,7 +35,9 @@ class LangChainSpan(Span):
         if self.feeder is None:
             self.feeder = feeder
         if self.feeder is feeder:
-            self.emit(chunk)
+            # A parser's tokens are of a subclass of str, which would take a whole snapshot each.
+            is_text = converter_for(type(chunk)) is str.__str__
+            self.emit(str.__str__(chunk) if is_text else chunk)
 
     def end(
         self, result: object = NO_RESULT, status: Status = "ok", error: BaseException | None = None
