@@ -91,6 +91,19 @@ def test_an_id_that_was_never_sent_is_refused():
     assert come_back(last.id, streams).status == 200
 
 
+def test_a_stream_that_the_program_has_read_is_refused_with_a_warning(caplog):
+    stream = runtree.stream_events(spill, ["a"])
+    list(stream)
+    assert Call(stream).status == 410
+    assert "already read" in caplog.text
+
+
+def test_a_stream_that_the_program_has_only_begun_is_sent_from_there():
+    stream = runtree.stream_events(spill, ["a"])
+    next(stream)
+    assert [frame.data["seq"] for frame in Call(stream).read() if frame.event == "data"] == [1, 2]
+
+
 def test_a_stream_without_resume_cannot_be_taken_over():
     call = Call(runtree.stream_events(endless, []))
     assert come_back(next(call.frames).id, None).status == 410

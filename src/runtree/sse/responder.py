@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
+from runtree.model.faults import warn_once
 from runtree.model.options import shown
 from runtree.sse.connection import Connection
 from runtree.sse.feed import Feed
@@ -72,9 +73,7 @@ class Responder:
         if method == "HEAD":
             return Answer(HTTPStatus.OK, b"")
         if not last_event_id:
-            if _sent.setdefault(self._stream, claim := object()) is claim:
-                return Answer(HTTPStatus.OK, self._begin())
-            return Answer(HTTPStatus.GONE, _TAKEN)
+            return Answer(HTTPStatus.OK, self._begin()) if self._claim() else Answer(HTTPStatus.GONE, _TAKEN)
         if (position := read_position(last_event_id)) is not None:
             if position.number is None:
                 return Answer(HTTPStatus.NO_CONTENT, b"")
@@ -82,6 +81,17 @@ class Responder:
             if streams is not None and (feed := streams._find(position.stream_id)) and feed.holds(wanted):
                 return Answer(HTTPStatus.OK, Connection(streams, feed, wanted, self._heartbeat_seconds))
         return Answer(HTTPStatus.GONE, _GONE)
+
+    def _claim(self) -> bool:
+        stream = self._stream
+        if _sent.setdefault(stream, claim := object()) is not claim:
+            return False
+        if was_read := stream._drained and not stream._was_cut_short:
+            warn_once(
+                "a stream that the program had already read to its end was sent, so its client gets 410; "
+                "send a stream unread, and use select= to see its events on the way"
+            )
+        return not was_read
 
     def _begin(self) -> Connection:
         stream, resume = self._stream, self._resume
