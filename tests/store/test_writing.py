@@ -6,10 +6,11 @@ from itertools import permutations
 import pytest
 from msgspec import structs
 
-from runtree import Filter
+from runtree import Filter, open_store
 from runtree.model import ids
 from runtree.model.entries import FeedbackEntry, Heartbeat, RunEntry
 from runtree.store.results import Located, Token
+from runtree.store.transfer import entries_of_trace
 from tests.store.samples import (
     MIDNIGHT,
     SECOND,
@@ -139,6 +140,16 @@ def test_an_open_run_is_abandoned_while_its_writer_is_silent(store, monkeypatch)
     assert numbers(store.traces(Filter(status="running"))) == [3, 2]
     keep(store, Heartbeat("dead"))
     assert store.tree(TRACE).trace.status == "running"
+
+
+def test_an_abandoned_run_is_still_so_in_a_copy(store, tmp_path, monkeypatch):
+    with open_store(tmp_path / "source.db") as source:
+        keep(source, opened(1, writer="dead"))
+        later = ids.now_us() + 31 * SECOND
+        monkeypatch.setattr(ids, "now_us", lambda: later)
+        keep(source, opened(2, 1, writer="alive"))
+        keep(store, *entries_of_trace(source, source.traces().items[0]))
+    assert [row.status for row in store.tree(TRACE).runs] == ["abandoned", "running"]
 
 
 def test_a_text_grows_by_pieces_and_goes_when_its_run_ends(store):

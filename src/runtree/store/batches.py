@@ -11,6 +11,9 @@ from runtree.store.results import Refusal
 from runtree.store.sharing import SharedValues
 from runtree.wire.records import decode
 
+GONE_WRITER = "gone"
+"""Named by an exported run that was abandoned, since any other name counts as a heartbeat."""
+
 
 class TraceBatch:
     def __init__(self) -> None:
@@ -43,7 +46,7 @@ class Batch:
             trace = self.traces[entry.trace_id]
             trace.runs[entry.span_id] = merge(trace.runs.get(entry.span_id), ranked(entry, line))
             trace.indices.append(index)
-            if entry.writer is not None:
+            if entry.writer is not None and entry.writer != GONE_WRITER:
                 self.writers.add(entry.writer)
         elif isinstance(entry, TextEntry):
             self.traces[entry.trace_id].texts.append(entry)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from runtree.store.base import Store
+from runtree.store.results import Feedback
 
 MOST_DECLARED = 10_000
 
@@ -14,6 +15,13 @@ class Engine(Store):
     @abstractmethod
     def known_traces(self, trace_ids: Sequence[str]) -> set[str]:
         """Those that have been written to and not deleted. It is cheap enough to ask after each write."""
+
+    @abstractmethod
+    def find_feedback(self, feedback_id: str, *, project: str | None = None) -> Feedback | None: ...
+
+    @abstractmethod
+    def delete_feedback(self, feedback_id: str) -> None:
+        """Erases it, if it is there. Its id can be used again."""
 
     @abstractmethod
     def declare_project(self, name: str) -> None:

@@ -3,14 +3,17 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Protocol
+
+from msgspec.structs import asdict
 
 from runtree.model import ids
 from runtree.model.entries import Entry, FeedbackEntry, Heartbeat, RunEntry, TextEntry
 from runtree.model.limits import MIB
 from runtree.store import paging
 from runtree.store.base import Progress, Store
+from runtree.store.batches import GONE_WRITER
 from runtree.store.checking import DELETED
 from runtree.store.filters import EVERYTHING, Filter
 from runtree.store.nesting import BODIES_AT_ONCE, entries_of
@@ -55,7 +58,7 @@ def waiting_feedback(store: Store, where: Filter) -> Iterator[FeedbackEntry]:
     if where == Filter(project=where.project):
         for feedback in paging.items(partial(store.feedback, (), where)):
             if feedback.trace_id is None:
-                yield _feedback_entry(feedback, where.project)
+                yield feedback_entry(feedback, where.project)
 
 
 def import_file(
@@ -124,27 +127,25 @@ def entries_of_trace(store: Store, trace: Trace) -> Iterator[Entry]:
     is_large = trace.run_count > BODIES_AT_ONCE
     tree = store.tree(trace.trace_id) if is_large or trace.feedback else None
     has_open_runs = False
+
+    @cache
+    def abandoned() -> set[str]:
+        found = tree or store.tree(trace.trace_id)
+        return {row.span_id for row in found.runs if row.status == "abandoned"} if found else set()
+
     for run in entries_of(store, tree.runs) if tree and is_large else store.bodies(trace.trace_id):
         run.project = run.project or trace.project
         has_open_runs |= run.end_us is None
+        if run.end_us is None and run.span_id in abandoned():
+            run.writer = GONE_WRITER
         yield run
     if has_open_runs:
         for span_id, text in store.texts(trace.trace_id).items():
             yield TextEntry(trace.trace_id, span_id, 0, 0, text, trace.project)
     for feedback in tree.feedback if tree else ():
-        yield _feedback_entry(feedback, trace.project)
+        yield feedback_entry(feedback, trace.project)
 
 
-def _feedback_entry(feedback: Feedback, project: str | None) -> FeedbackEntry:
-    return FeedbackEntry(
-        id=feedback.id,
-        run_id=feedback.run_id,
-        key=feedback.key,
-        time_us=ids.from_datetime(feedback.time),
-        score=feedback.score,
-        value=feedback.value,
-        comment=feedback.comment,
-        correction=feedback.correction,
-        project=project,
-        trace_id=feedback.trace_id,
-    )
+def feedback_entry(feedback: Feedback, project: str | None = None) -> FeedbackEntry:
+    fields = asdict(feedback)
+    return FeedbackEntry(time_us=ids.from_datetime(fields.pop("time")), project=project, **fields)

@@ -251,8 +251,11 @@ def test_feedback(server, client, project):
     for number in range(3):
         client.create_feedback(root["id"], "right", score=number > 0, correction={"answer": number})
     client.update_feedback(early.id, score=0.5)
-    with pytest.raises(Exception, match="erased only with its trace"):
-        client.delete_feedback(early.id)
+    slip = client.create_feedback(root["id"], "right", score=7)
+    client.delete_feedback(slip.id)
+    for call in (client.read_feedback, client.delete_feedback):
+        with pytest.raises(Exception, match="no feedback has the id"):
+            call(slip.id)
     read = client.read_feedback(early.id)
     assert (read.score, read.value, read.comment) == (0.5, "warm", "password=[REDACTED]")
     assert str(read.trace_id) == root["id"]

@@ -1,6 +1,5 @@
 """LangSmith's feedback routes."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -20,6 +19,7 @@ from runtree.store import paging
 from runtree.store.base import Store
 from runtree.store.filters import Filter
 from runtree.store.results import Feedback
+from runtree.store.transfer import feedback_entry
 from runtree.wire.langsmith_decoding import read_feedback
 from runtree.wire.langsmith_values import read_id
 
@@ -39,8 +39,9 @@ async def patch(request: Request) -> Response:
 
 
 async def delete(request: Request) -> Response:
-    reason = "feedback is erased only with its trace; change it with update_feedback, or use `runtree rm`"
-    raise HTTPException(405, reason, {"Allow": "GET, PATCH"})
+    found = await _named(request)
+    await read(request, lambda store: store.delete_feedback(found.id))
+    return json_reply({})
 
 
 async def get(request: Request) -> Response:
@@ -54,28 +55,17 @@ async def get_list(request: Request) -> Response:
         raise ValueError("feedback cannot be listed by its source, which is not kept")
 
     def listed(store: Store) -> list[Json]:
-        found = _all(request, store, run_ids, keys[0] if len(keys) == 1 else None)
+        where = access_of(request).within(Filter(feedback=keys[0] if len(keys) == 1 else None))
+        found = paging.items(partial(store.feedback, run_ids, where))
         matching = (each for each in found if not keys or each.key in keys)
         return [_shown(feedback_entry(each)) for each in islice(matching, page.start, page.stop)]
 
     return json_reply(await read(request, listed))
 
 
-def feedback_entry(feedback: Feedback) -> FeedbackEntry:
-    fields = asdict(feedback)
-    return FeedbackEntry(time_us=ids.from_datetime(fields.pop("time")), **fields)
-
-
-def _all(request: Request, store: Store, run_ids: Sequence[str], key: str | None) -> Iterator[Feedback]:
-    return paging.items(partial(store.feedback, run_ids, access_of(request).within(Filter(feedback=key))))
-
-
 async def _named(request: Request) -> Feedback:
     own_id = read_id("id", request.path_params["id"])
-    found = await read(
-        request,
-        lambda store: next((each for each in _all(request, store, (), None) if each.id == own_id), None),
-    )
+    found = await read(request, lambda store: store.find_feedback(own_id, project=access_of(request).project))
     if found is None:
         raise HTTPException(404, f"no feedback has the id {own_id}")
     return found

@@ -13,13 +13,13 @@ from starlette.requests import Request
 
 from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.providers.api import Object
-from runtree.server.langsmith.feedback import feedback_entry
 from runtree.server.langsmith.views import find_run
 from runtree.server.routing import access_of, backend_of, read, write
 from runtree.store.base import Store
 from runtree.store.engine import Engine
 from runtree.store.filters import Filter
 from runtree.store.results import Refusal
+from runtree.store.transfer import feedback_entry
 from runtree.wire.langsmith_decoding import names_its_trace
 from runtree.wire.langsmith_values import read_id
 

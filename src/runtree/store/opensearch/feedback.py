@@ -12,7 +12,7 @@ from runtree.model.entries import DEFAULT_PROJECT, FeedbackEntry
 from runtree.model.parents import span_id_of
 from runtree.store.checking import DELETED, FOREIGN
 from runtree.store.facts import id_from_span, label
-from runtree.store.opensearch import catalog
+from runtree.store.opensearch import catalog, changes
 from runtree.store.opensearch.clauses import every, term, terms
 from runtree.store.opensearch.cluster import ABSENT, Held, Key, Version, Write, attempts
 from runtree.store.opensearch.connection import Body
@@ -117,6 +117,31 @@ def settle(indices: Indices, keys: set[Key], record_id: str) -> list[TraceUpdate
         if not (keys := indices.write(writes)):
             break
     return done
+
+
+def find(indices: Indices, feedback_id: str, project: str | None) -> tuple[FeedbackEntry, str | None] | None:
+    """With the id of the trace that holds it."""
+    key = indices.in_catalog("feedback", feedback_id)
+    held = _read(indices, [key]).get(key)
+    return (held.entry, held.holder) if held and project in (None, held.project) else None
+
+
+def delete(indices: Indices, feedback_id: str) -> None:
+    """The catalog's entry goes last, so that asking again finishes a deletion that was cut short."""
+    key = indices.in_catalog("feedback", feedback_id)
+    for _ in attempts():
+        if (held := _read(indices, [key]).get(key)) is None:
+            return
+        homes = [home for home, _ in _homes(indices, {held.entry.run_id}).values()]
+        for trace_id, place in catalog.places(indices, set(filter(None, [held.holder, *homes]))).items():
+            if place.partition:
+                update, record_id = TraceUpdate(place.partition, trace_id, {}), changes.new_id()
+                update.feedback[feedback_id] = None
+                apply(indices, [update], record_id)
+                changed = place.partition, trace_id, update.state.project
+                changes.log(indices, changes.Record([changed]), record_id)
+        if not indices.write([Write(key, None, held.version)], refresh=True):
+            return
 
 
 def _homes(indices: Indices, run_ids: set[str]) -> dict[str, tuple[str, str]]:

@@ -14,7 +14,16 @@ from runtree.store.engine import Engine
 from runtree.store.facts import label
 from runtree.store.filters import EVERYTHING, Filter
 from runtree.store.grouping import grouping
-from runtree.store.opensearch import catalog, changes, conditions, listing, reading, summing, writing
+from runtree.store.opensearch import (
+    catalog,
+    changes,
+    conditions,
+    feedback,
+    listing,
+    reading,
+    summing,
+    writing,
+)
 from runtree.store.opensearch.erasing import Eraser
 from runtree.store.opensearch.layout import Indices
 from runtree.store.opensearch.target import Target
@@ -141,6 +150,13 @@ class OpenSearchStore(Engine):
 
     def known_traces(self, trace_ids: Sequence[str]) -> set[str]:
         return {trace for trace, place in catalog.places(self._indices, trace_ids).items() if place.partition}
+
+    def find_feedback(self, feedback_id: str, *, project: str | None = None) -> Feedback | None:
+        found = feedback.find(self._indices, feedback_id, project and label(project))
+        return found and reading.feedback(*found)
+
+    def delete_feedback(self, feedback_id: str) -> None:
+        feedback.delete(self._indices, feedback_id)
 
     def declare_project(self, name: str) -> None:
         catalog.declare_project(self._indices, name)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from runtree.model import ids
 from runtree.store.base import Progress
 from runtree.store.deleting import REFUSING_DAYS
+from runtree.store.sqlite import feedback
 from runtree.store.sqlite.connections import Database, Db
 from runtree.store.sqlite.packs import indexed_text, searched_in, unpacked
 from runtree.store.sqlite.sql import LISTED, listed, next_change
@@ -26,6 +27,7 @@ _ROW_BYTES = 400  # roughly, of a run outside its pack
 
 # Flags in `state.holds_erased_text`, so that work that was cut short is finished by the next deletion.
 _IN_LOG, _IN_INDEX = 1, 2
+_NOTE_ERASED = "UPDATE state SET holds_erased_text = holds_erased_text | ?"
 
 
 class Eraser:
@@ -47,6 +49,12 @@ class Eraser:
             if self._progress is not None:
                 self._progress(self.count)
             time.sleep(_PAUSE_SECONDS * bool(pending))
+        self._clean_up()
+
+    def erase_feedback(self, feedback_id: str) -> None:
+        with self._database.writing() as db:
+            feedback.delete(db, feedback_id)
+            db.execute(_NOTE_ERASED, [_IN_LOG])
         self._clean_up()
 
     def prune_before(self, before_us: int, keep_failed: bool) -> None:
@@ -114,9 +122,7 @@ def _erase_some(db: Db, pending: list[str], in_place: bool) -> int:
             "INSERT INTO deleted VALUES (?, ?, ?, ?)", (next_change(db), trace_id, project, ids.now_us())
         )
         count += 1
-    db.execute(
-        "UPDATE state SET holds_erased_text = holds_erased_text | ?", [_IN_LOG if in_place else _IN_INDEX]
-    )
+    db.execute(_NOTE_ERASED, [_IN_LOG if in_place else _IN_INDEX])
     if CAN_ERASE_IN_PLACE:
         db.execute("INSERT INTO search (search, rank) VALUES ('secure-delete', ?)", (in_place,))
     db.executemany("INSERT INTO search (search, rowid, terms) VALUES ('delete', ?, ?)", sorted(texts))

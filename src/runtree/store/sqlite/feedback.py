@@ -41,9 +41,18 @@ def add(db: Db, entry: FeedbackEntry, *, is_confined: bool) -> str | None:
             "REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (entry.id, *run, project, is_confined, entry.key, entry.time_us, entry.score, line),
         )
-        for key in {trace, held and held[2]} - {None}:
-            db.execute("UPDATE traces SET change = ? WHERE key = ?", (next_change(db), key))
+        _note_changes(db, {trace, held and held[2]})
     return None
+
+
+def delete(db: Db, feedback_id: str) -> None:
+    rows = db.execute("DELETE FROM feedback WHERE id = ? RETURNING trace", (feedback_id,))
+    _note_changes(db, {trace for (trace,) in rows})
+
+
+def _note_changes(db: Db, traces: set[int | None]) -> None:
+    for key in traces - {None}:
+        db.execute("UPDATE traces SET change = ? WHERE key = ?", (next_change(db), key))
 
 
 def attach_waiting(db: Db, span_ids: list[str]) -> None:
@@ -76,6 +85,12 @@ def page(db: Db, run_ids: Sequence[str], where: Filter, limit: int, cursor: str 
     if after := key_of(cursor, int, str):
         conditions.add("(f.time_us, f.id) < (?, ?)", *after)
     return page_of(((row[:2], _feedback(*row)) for row in _rows(db, conditions, limit + 1)), limit)
+
+
+def find(db: Db, feedback_id: str, project: str | None) -> Feedback | None:
+    conditions = Conditions().add("f.id = ?", feedback_id)
+    conditions.add_given(f"{_PROJECT} = ?", project and label(project))
+    return next((_feedback(*row) for row in _rows(db, conditions, 1)), None)
 
 
 def of_trace(db: Db, trace: int) -> list[Feedback]:

@@ -162,6 +162,13 @@ class SQLiteStore(Engine):
             rows = db.execute(f"SELECT trace_id FROM traces WHERE trace_id IN {LISTED}", [listed(trace_ids)])
             return {trace_id for (trace_id,) in rows}
 
+    def find_feedback(self, feedback_id: str, *, project: str | None = None) -> Feedback | None:
+        with self._database.reading() as db:
+            return feedback.find(db, feedback_id, project)
+
+    def delete_feedback(self, feedback_id: str) -> None:
+        Eraser(self._database, None).erase_feedback(feedback_id)
+
     def declare_project(self, name: str) -> None:
         with self._database.writing() as db:
             db.execute("REPLACE INTO declared_projects (name) VALUES (?)", (name,))
