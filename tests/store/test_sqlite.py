@@ -3,6 +3,7 @@
 import os
 import random
 import sqlite3
+import string
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -296,3 +297,26 @@ assert len(store.write(bad)) == 3
 print(imported, {"asyncio", "urllib3", "rich", "starlette", "genai_prices"} & set(sys.modules))
 """
     assert program(path, source).stdout == "[] set()\n"
+
+
+def test_deleted_feedback_leaves_no_text_in_any_file(path, store):
+    keep(store, run(1), opinion("slip", comment="my diagnosis"))
+    cursor = store.changes().cursor
+    store.delete_feedback("slip")
+    assert not any(b"my diagnosis" in file.read_bytes() for file in path.parent.iterdir())
+    assert [trace.feedback for trace in store.changes(cursor).traces] == [{}]
+
+
+@pytest.mark.parametrize(
+    "letters", ["0123456789abcdef", string.ascii_lowercase + string.digits, "解释用法例子"]
+)
+def test_a_value_of_unique_words_is_searched_and_erased(path, store, letters):
+    chance = random.Random(1)
+    words = ["".join(chance.choices(letters, k=40)) for _ in range(6000)]
+    keep(store, run(1, outputs={"output": " ".join(words)}), run(1, trace=2, outputs={"output": "plain"}))
+    for part in (words[7], words[-1][5:20], words[9][-3:], words[9][:2]):
+        assert 1 in numbers(store.traces(Filter(q=part)))
+    assert numbers(store.traces(Filter(q="plain"))) == [2]
+    assert store.delete(Filter(trace_id=(trace_id(1),))) == 1
+    sql(path, "CREATE VIRTUAL TABLE terms USING fts5vocab (search, instance)")
+    assert sql(path, "SELECT DISTINCT doc FROM terms") == [(2,)]

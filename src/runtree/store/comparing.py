@@ -20,6 +20,7 @@ type _Pair = tuple[int | None, int | None]
 _VOLATILE = frozenset({"id", "tool_call_id", "usage"})
 # Matching takes quadratic time in a sequence of equal steps, so past this the nth pairs with the nth.
 _MOST_PAIRS = 100_000
+_key = msgspec.json.Encoder(order="sorted").encode
 
 
 class Difference(Struct, omit_defaults=True):
@@ -45,7 +46,8 @@ def compare(a: Tree, a_bodies: Bodies, b: Tree, b_bodies: Bodies) -> list[Step]:
         depth, left, right = pending.pop()
         if left and right:
             fields = _compared(left, a_bodies[left.span_id]), _compared(right, b_bodies[right.span_id])
-            found = list(_differences("", *fields))
+            is_equal = _key(fields[0]) == _key(fields[1])
+            found = [] if is_equal else list(_differences("", _lasting(fields[0]), _lasting(fields[1])))
             steps.append(Step("changed" if found else "same", depth, left, right, found))
         else:
             steps.append(Step("removed" if left else "added", depth, left, right, []))
@@ -82,6 +84,9 @@ def _identity(row: RunRow) -> tuple[str, str]:
 
 
 def _aligned(a: Sequence[Hashable], b: Sequence[Hashable], *, pairs_unequal: bool) -> Iterator[_Pair]:
+    if a == b or not (a and b):
+        yield from zip_longest(range(len(a)), range(len(b)))
+        return
     if len(a) * len(b) > _MOST_PAIRS:
         a, b = _numbered(a), _numbered(b)
     for kind, a_start, a_end, b_start, b_end in SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
@@ -107,8 +112,8 @@ def _compared(row: RunRow, body: RunEntry) -> dict[str, Json]:
         "name": row.name,
         "status": row.status,
         "model": row.model,
-        "inputs": _lasting(body.inputs),
-        "outputs": _lasting(body.outputs),
+        "inputs": body.inputs,
+        "outputs": body.outputs,
         "error": row.error,
     }
     return {name: value for name, value in fields.items() if value is not None}
@@ -128,7 +133,7 @@ def _differences(path: str, a: Json, b: Json) -> Iterator[Difference]:
         for key in a | b:
             yield from _differences(f"{path}.{key}" if path else key, a.get(key, UNSET), b.get(key, UNSET))
     elif isinstance(a, list) and isinstance(b, list):
-        a_keys, b_keys = ([msgspec.json.encode(item, order="sorted") for item in side] for side in (a, b))
+        a_keys, b_keys = list(map(_key, a)), list(map(_key, b))
         for i, j in _aligned(a_keys, b_keys, pairs_unequal=True):
             if i is None or j is None or a_keys[i] != b_keys[j]:
                 sides = UNSET if i is None else a[i], UNSET if j is None else b[j]

@@ -26,7 +26,8 @@ def entries_of(store: Store, rows: Sequence[RunRow]) -> Iterator[RunEntry]:
 
 def bodies_of(store: Store, rows: Sequence[RunRow]) -> Bodies:
     """A run that was deleted since its row was read has an empty body."""
-    found = {entry.span_id: entry for entry in entries_of(store, rows)}
+    entries = store.bodies(rows[0].trace_id, [row.span_id for row in rows]) if rows else []
+    found = {entry.span_id: entry for entry in entries}
     return {row.span_id: found.get(row.span_id) or RunEntry(row.trace_id, row.span_id) for row in rows}
 
 

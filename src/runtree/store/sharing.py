@@ -26,7 +26,7 @@ _LARGE_CHARACTERS = 200
 _MESSAGE_BYTES = 80  # a smaller one costs less than its reference
 _LARGE_BYTES = 1024
 _DEEPEST_SHARED = 6  # each level encodes all below it again
-_REFERENCE = re.compile(rb'"\\u0000([0-9a-f]{16})"')
+_REFERENCE = re.compile(rb'\\u0000(?<="\\u0000)([0-9a-f]{16})"')  # quotes are too common to search for
 
 
 class SharedValues(dict[str, Json]):
@@ -87,7 +87,7 @@ def unfolded(value: Json, lookup: Lookup) -> Json:
 
 
 def whole(run: RunEntry, lookup: Lookup) -> RunEntry:
-    values = {name: unfolded(getattr(run, name), lookup) for name in _FIELDS}
-    if values["events"]:
+    values = {name: unfolded(value, lookup) for name in _FIELDS if (value := getattr(run, name))}
+    if "events" in values:
         values["events"] = [{"name": event} if event == UNREADABLE else event for event in values["events"]]
     return structs.replace(run, **values)

@@ -3,7 +3,7 @@
 import json
 import re
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
@@ -17,6 +17,7 @@ UUID_FORM = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 _is_uuid = re.compile(UUID_FORM).fullmatch
 _decode = msgspec.json.Decoder().decode
 _LATEST_US = ids.from_datetime(datetime(2200, 1, 1, tzinfo=UTC))
+_EPOCHS = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 _MOST_SECONDS = 1e11  # a larger number counts milliseconds
 
 
@@ -51,7 +52,7 @@ def read_time(name: str, value: object) -> int | None:
     if type(value) is str:
         try:
             moment = datetime.fromisoformat(value)
-            time_us = ids.from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+            time_us = (moment - _EPOCHS[moment.tzinfo is None]) // timedelta.resolution
         except ValueError:
             pass
     elif type(value) is int or type(value) is float:

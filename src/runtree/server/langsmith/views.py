@@ -11,6 +11,7 @@ from runtree.model.fields import Json
 from runtree.model.parents import span_id_of
 from runtree.model.usage import Usage
 from runtree.store.base import Store
+from runtree.store.facts import id_from_span
 from runtree.store.results import Feedback, RunRow, Tree
 
 STATUS_NAMES = {"ok": "success", "running": "pending", "abandoned": "cancelled"}
@@ -60,6 +61,13 @@ class TraceView:
             self.feedback[span_id_of(each.run_id)].append(each)
         self.answers: dict[object, bool] = {}  # by condition, whether the trace meets it
         self.matches: dict[str, set[str]] = {}  # by words, the spans that a search finds
+        self._segments: dict[str, str] = {}
+
+    def segment(self, row: RunRow) -> str:
+        """Remembered, since every run below repeats it."""
+        if row.span_id not in self._segments:
+            self._segments[row.span_id] = _segment(row)
+        return self._segments[row.span_id]
 
     def ancestors(self, row: RunRow) -> Iterator[RunRow]:
         """The nearest first."""
@@ -96,13 +104,12 @@ class RunView:
             return None
         if self.trace and parent in self.trace.rows:
             return self.trace.rows[parent].id
-        return self.body.parent_run_id or f"{self.row.trace_id[:19]}{parent[:4]}-{parent[4:]}"
+        return self.body.parent_run_id or id_from_span(self.row.trace_id, parent)
 
     @property
     def dotted_order(self) -> str:
-        rows = [*self.ancestors, self.row]
-        derived = (ids.dotted_segment(ids.from_datetime(row.start_time), row.id) for row in rows)
-        return self.body.dotted_order or ".".join(derived)
+        segment = self.trace.segment if self.trace else _segment
+        return self.body.dotted_order or ".".join(map(segment, [*self.ancestors, self.row]))
 
     @property
     def run_type(self) -> str:
@@ -154,3 +161,7 @@ class RunView:
 
     def _after(self, milliseconds: float | None) -> datetime | None:
         return None if milliseconds is None else self.row.start_time + timedelta(milliseconds=milliseconds)
+
+
+def _segment(row: RunRow) -> str:
+    return ids.dotted_segment(ids.from_datetime(row.start_time), row.id)

@@ -4,7 +4,9 @@ Erasing a text from the index takes the very same terms, so a change here needs 
 """
 
 import re
+import sys
 from collections.abc import Iterable
+from itertools import batched, filterfalse
 
 _CJK_START = "\u2e80"
 _PART = re.compile(rf"[a-z0-9]+|[^\x00-\x7f{_CJK_START}-\U0010ffff]+|[{_CJK_START}-\U0010ffff]+")
@@ -12,6 +14,9 @@ _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in ra
 _MOST_REMEMBERED = 30_000
 _LONGEST_REMEMBERED = 24
 _MOST_ASKED = 32
+_MANY_WORDS_BYTES = 100_000
+_MOST_TERMS = 60_000
+_ANYTHING = "anything"  # longer than any real term
 
 
 def _size(part: str) -> int:
@@ -42,7 +47,28 @@ _terms = _TermsByWord()
 
 def terms_of(texts: Iterable[str]) -> str:
     """One starts at each letter, but for the last of an ASCII word."""
-    return " ".join(map(_terms.__getitem__, set(" ".join(texts).encode().translate(_SPACED).split())))
+    spaced = " ".join(texts).encode().translate(_SPACED)
+    words = set(spaced.split())
+    if len(spaced) < _MANY_WORDS_BYTES:
+        return " ".join(map(_terms.__getitem__, words))
+    return _distinct_terms(words)
+
+
+def _distinct_terms(words: set[bytes]) -> str:
+    """A text with too many terms is not worth indexing, so every search reads it."""
+    stretches: set[int] = set()
+    others: set[str] = set()
+    for some in batched(words, 1000, strict=False):
+        # Read as 32-bit numbers, the stretches of ASCII words are gathered without a loop in Python.
+        # None spans two words, whose order differs from process to process.
+        plain = memoryview(b"   ".join([b"", *filter(bytes.isascii, some), b""]))
+        for start in range(4):
+            stretches.update(plain[start : start + (len(plain) - start) // 4 * 4].cast("I"))
+        others.update(*(_terms[word].split() for word in filterfalse(bytes.isascii, some)))
+        if len(stretches) + len(others) > _MOST_TERMS:
+            return _ANYTHING
+    starts = (stretch.to_bytes(4, sys.byteorder).decode().partition(" ")[0] for stretch in stretches)
+    return " ".join(others.union(term for term in starts if len(term) > 1))
 
 
 def expression_for(word: str, *, at_any_cost: bool) -> str | None:
@@ -56,4 +82,5 @@ def expression_for(word: str, *, at_any_cost: bool) -> str | None:
         for part in parts
         for start in range(len(part) - _size(part) + 1)
     ] or [f'"{part}"*' for part in parts if not part.isascii() or (at_any_cost and len(part) > 1)]
-    return " AND ".join(terms[:: len(terms) // _MOST_ASKED + 1]) or None
+    asked = " AND ".join(terms[:: len(terms) // _MOST_ASKED + 1])
+    return f"({asked}) OR {_ANYTHING}" if asked else None

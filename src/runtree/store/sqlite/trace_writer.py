@@ -140,9 +140,8 @@ class TraceWriter:
         facts = self._db.execute(query, (span_id, self.key)).fetchone()
         query = "SELECT sums FROM sums_below WHERE span_id = ? AND trace = ?"
         sums = self._db.execute(query, (span_id, self.key)).fetchone()
-        return totals.link_of(Facts(*facts)) if facts else NOT_ARRIVED, Sums(
-            *parsed(sums[0])
-        ) if sums else NOTHING
+        link = totals.link_of(Facts(*facts)) if facts else NOT_ARRIVED
+        return link, Sums(*parsed(sums[0])) if sums else NOTHING
 
     def _save_row(self, changed: dict[str, RunEntry], sums: Sums) -> None:
         precedence, head = self._leaders["head"]
