@@ -1,5 +1,7 @@
 """One short line for a run's input or output."""
 
+import re
+
 from runtree.model.entries import RunEntry
 from runtree.model.fields import Json
 from runtree.model.messages import ROLES
@@ -10,6 +12,14 @@ from runtree.wire.records import encode
 CHARACTERS = 200
 
 _DEEPEST = 4
+# Code comes first, so that it is kept as it is. A preview may end inside a fence.
+_MARKDOWN = r"""(?msx) (?=[`\#>!\[*]) (?:
+    ^```[\w+-]*\n (?P<fenced>.*?) (?:^```|\Z)
+  | (?<!`)` (?P<code>[^`\n]+) `(?!`)
+  | ^(?:\#{1,6}|>)[ ]
+  | (?<![\w\]]) !?\[ (?P<label>[^\[\]\n]+) \]\((?:https?|data):[^\s)]*(?:\)|\Z)
+  | (?<![A-Za-z0-9*)\]/]) (?P<stars>\*{1,3}) (?P<stressed>[^\s*/.,][^*\n]*) (?<!\s)(?P=stars)(?![A-Za-z0-9*])
+)"""
 
 
 def previews_of(head: RunEntry, facts: Facts, lookup: Lookup) -> tuple[str, str]:
@@ -25,9 +35,20 @@ def preview(value: dict[str, Json] | None, role: str) -> str:
     shown: Json = _last_said(value, role, _DEEPEST)
     if shown is None:
         shown = next(iter(value.values())) if len(value) == 1 else value
-    if not isinstance(shown, str):
-        shown = "" if shown is None else encode(shown)[: 8 * CHARACTERS].decode(errors="ignore")
-    return " ".join(shown.lstrip()[: 2 * CHARACTERS].split())[:CHARACTERS]
+    if isinstance(shown, str):
+        text = _without_markdown(shown.lstrip()[: 2 * CHARACTERS])
+    else:
+        text = "" if shown is None else encode(shown)[: 8 * CHARACTERS].decode(errors="ignore")
+    return " ".join(text.split())[:CHARACTERS]
+
+
+def _without_markdown(text: str) -> str:
+    """Only the common marks, since this runs at each write, where a parser is too slow."""
+    return re.sub(_MARKDOWN, _inside_marks, text)
+
+
+def _inside_marks(found: re.Match[str]) -> str:
+    return found["fenced"] or found["code"] or _without_markdown(found["label"] or found["stressed"] or "")
 
 
 def _last_said(value: Json, role: str, depth: int) -> str | None:
