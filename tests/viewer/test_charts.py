@@ -46,7 +46,7 @@ def charts(server, project):
 def test_the_figures_of_a_period(page, charts):
     page.goto(charts)
     expect(page.locator(".card-figure")).to_have_text(
-        ["4", "1 25% of traces", "$2.00", "2.50 s median, and 3.85 s p95", "–", "4,800 4,000 in, 800 out"]  # noqa: RUF001
+        ["4", "1 25% of traces", "$2.00", "2.50 s median, and 3.85 s p95", "–", "4.8K 4K in, 800 out"]  # noqa: RUF001
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.server.serving import eventually, serving
-from tests.viewer.trees import names, panel, row, section
+from tests.viewer.pages import write
+from tests.viewer.trees import Trace, names, panel, row, section
 
 PROGRAM = """
     import runtree
@@ -68,3 +69,19 @@ def test_it_catches_up_after_the_server_restarts(page, tmp_path, project, start_
         expect(page.locator(".status-running")).to_have_count(0)
         expect(section(page, "Output").locator(".markdown")).to_have_text("before during after")
         page.goto("about:blank")
+
+
+def test_a_large_tree_is_followed_by_its_changed_blocks(page, server, project):
+    trace = Trace(project, end_us=None, status="running")
+    for _ in range(3000):
+        trace.add("step")
+    with page.expect_response("**/blocks*"):
+        trace.open(page, server)
+    expect(page.locator(".tree-head .row-cost")).to_be_hidden()
+    usage = {"input_tokens": 4, "output_tokens": 1, "total_tokens": 5, "cost": 0.25}
+    late = trace.add("late", "llm", start_us=trace.root.start_us + 1, usage=usage)
+    with page.expect_response(lambda reply: "/blocks?" in reply.url and '"late"' in reply.text()) as update:
+        write(server, [late])
+    expect(row(page, "late")).to_have_attribute("aria-setsize", "3001")
+    expect(page.locator(".tree-head .row-cost")).to_be_visible()
+    assert sum("runs" in block for block in update.value.json()["blocks"]) <= 2

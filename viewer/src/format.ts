@@ -34,6 +34,9 @@ export function formatCount(count: Maybe): string {
   return count == null ? NONE : (Math.abs(count) < 100_000 ? whole : compact).format(count);
 }
 
+/** Always as 1.2K, for counts of any size that stand side by side. */
+export const formatShortCount = (count: Maybe): string => (count == null ? NONE : compact.format(count));
+
 export function formatCost(cost: Maybe): string {
   if (cost == null) return NONE;
   if (cost === 0 || cost >= 0.99995) return dollars.format(cost);

@@ -6,13 +6,15 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from runtree.server import health, live, queries, reports, updates
+from runtree.server import blocks, health, live, queries, reports, updates
 from runtree.server.operations import Operations
 from runtree.server.replies import json_reply
 lazy from runtree.server.openapi import describe
 
 OPERATIONS = Operations(
-    operation for module in (queries, reports, updates, live, health) for operation in module.OPERATIONS
+    operation
+    for module in (queries, blocks, reports, updates, live, health)
+    for operation in module.OPERATIONS
 )
 
 

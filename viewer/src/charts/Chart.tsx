@@ -1,5 +1,6 @@
 import { scaleLinear, scaleTime } from "d3-scale";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { formatShortCount } from "../format";
 import { isPlainClick, navigate } from "../router";
 import type { Measure } from "./measures";
 import type { Series, Statistics } from "./statistics";
@@ -16,7 +17,6 @@ const moment = new Intl.DateTimeFormat(undefined, {
   hour: "numeric",
   minute: "2-digit",
 });
-const short = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 function timeLabel(time: Date, spanMs: number): string {
   if (spanMs > 300 * 86_400_000) return month.format(time);
@@ -25,8 +25,8 @@ function timeLabel(time: Date, spanMs: number): string {
 
 function valueLabel(value: number, kind: Measure["kind"]): string {
   if (kind === "percentile" && value > 0)
-    return value < 1000 ? `${value} ms` : `${short.format(value / 1000)} s`;
-  return short.format(value);
+    return value < 1000 ? `${value} ms` : `${formatShortCount(value / 1000)} s`;
+  return formatShortCount(value);
 }
 
 export const paint = (color: string) => ({ color: `var(--${color})` });

@@ -1,5 +1,5 @@
 import type { Group } from "../data/types";
-import { formatCost, formatCount, formatDuration, formatPercent } from "../format";
+import { formatCost, formatCount, formatDuration, formatPercent, formatShortCount } from "../format";
 import { changed, href, Link } from "../router";
 import { paint } from "./Chart";
 import { type Split, tokensOf } from "./measures";
@@ -12,7 +12,7 @@ const COLUMNS: [string, (group: Group) => string][] = [
   ["Median", (group) => formatDuration(group.p50_ms)],
   ["p95", (group) => formatDuration(group.p95_ms)],
   ["First token", (group) => formatDuration(group.first_token_p50_ms)],
-  ["Tokens", (group) => formatCount(tokensOf(group) || null)],
+  ["Tokens", (group) => formatShortCount(tokensOf(group) || null)],
   ["Cost", (group) => formatCost(group.cost)],
 ];
 

@@ -1,7 +1,7 @@
 /** What can be charted, and how it can be split. */
 
 import type { Group } from "../data/types";
-import { formatCost, formatCount, formatDuration, formatPercent } from "../format";
+import { formatCost, formatCount, formatDuration, formatPercent, formatShortCount } from "../format";
 
 type Read = (group: Group) => number | null;
 
@@ -76,9 +76,10 @@ export function measuresOf({ counted, of }: Split): Measure[] {
     {
       title: "Tokens",
       kind: "count",
-      format: formatCount,
+      format: formatShortCount,
       read: tokensOf,
-      note: (total) => `${formatCount(total.input_tokens)} in, ${formatCount(total.output_tokens)} out`,
+      note: (total) =>
+        `${formatShortCount(total.input_tokens)} in, ${formatShortCount(total.output_tokens)} out`,
       parts: [
         ["Input", "teal", (group) => group.input_tokens],
         ["Output", "indigo", (group) => group.output_tokens],

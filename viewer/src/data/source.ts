@@ -3,11 +3,15 @@ import { download } from "../ui/download";
 import { ApiError, getJson, request } from "./http";
 import { type Listener, type Scope, watch } from "./live";
 import { savedData } from "./place";
-import type { NewFeedback, RunEntry, Tree } from "./types";
+import type { NewFeedback, RunEntry, RunRow, Tree } from "./types";
+
+/** Stretches of a tree's runs, by digest. */
+export type Blocks = Map<string, RunRow[]>;
 
 /** What it takes to show a trace, from a server or from a saved file. An unknown trace is a 404. */
 export interface Source {
-  tree(traceId: string, signal?: AbortSignal): Promise<Tree>;
+  /** With `held`, which it keeps up to date, only the runs that are not there are fetched. */
+  tree(traceId: string, signal?: AbortSignal, held?: Blocks): Promise<Tree>;
   /** Without `spanIds`, every run of the trace. */
   bodies(traceId: string, spanIds?: readonly string[], signal?: AbortSignal): Promise<RunEntry[]>;
   /** By span id, what each open model run has said so far. */
@@ -33,8 +37,22 @@ interface Saved {
 
 const tracePath = (traceId: string) => `api/traces/${encodeURIComponent(traceId)}`;
 
+// Proxies refuse addresses above 8 KB.
+const MOST_NAMED_BLOCKS = 320;
+
+async function treeByBlocks(traceId: string, held: Blocks, signal?: AbortSignal): Promise<Tree> {
+  type Reply = Omit<Tree, "runs"> & { blocks: { digest: string; runs?: RunRow[] }[] };
+  const have = [...held.keys().take(MOST_NAMED_BLOCKS)];
+  const { blocks, ...rest } = await getJson<Reply>(`${tracePath(traceId)}/blocks`, { have }, signal);
+  const before = new Map(held);
+  held.clear();
+  for (const { digest, runs } of blocks) held.set(digest, runs ?? before.get(digest) ?? []);
+  return { ...rest, runs: [...held.values()].flat() };
+}
+
 const server: Source = {
-  tree: (traceId, signal) => getJson(tracePath(traceId), {}, signal),
+  tree: (traceId, signal, held) =>
+    held ? treeByBlocks(traceId, held, signal) : getJson(tracePath(traceId), {}, signal),
   async bodies(traceId, spanIds, signal) {
     if (spanIds?.length === 0) return [];
     const response = await request(`${tracePath(traceId)}/bodies`, { span_id: spanIds }, { signal });

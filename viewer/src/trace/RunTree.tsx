@@ -112,7 +112,12 @@ export function RunTree({ tree, structure, speech, selected, onSelect }: RunTree
   const errors = structure.errorOrigins.length;
   const errorLabel = errors === 1 ? "Go to error" : `Next of ${plural(errors, "error")}`;
   return (
-    <section class={matches ? "pane searched" : "pane"} aria-label="Runs">
+    <section
+      class={matches ? "pane searched" : "pane"}
+      aria-label="Runs"
+      data-has-tokens={tree.trace.total_tokens != null}
+      data-has-cost={tree.trace.cost != null}
+    >
       <div class="pane-tools">
         <label class="field tree-search">
           <Search />

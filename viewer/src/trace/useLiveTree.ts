@@ -1,24 +1,26 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { useLive, useLoad } from "../data/hooks";
 import { ApiError } from "../data/http";
-import { saved, source } from "../data/source";
+import { type Blocks, saved, source } from "../data/source";
 import { structureOf } from "./outline";
 import { Speech } from "./speech";
 
 const LEAST_REST_MS = 40;
+const LARGE_TREE_RUNS = 500;
 // A run becomes abandoned by silence, which the live feed cannot report.
 const RECHECK_MS = 5000;
 
 /** A trace that follows the store, with what its open model runs are saying. */
 export function useLiveTree(traceId: string) {
   const speech = useMemo(() => new Speech(saved?.texts), [traceId]);
-  const pace = useMemo(() => ({ restUntil: 0 }), [traceId]);
+  const pace = useMemo<{ restUntil: number; held?: Blocks }>(() => ({ restUntil: 0 }), [traceId]);
   const { data, error, reload } = useLoad(
     async (signal) => {
       const rest = pace.restUntil - performance.now();
       if (rest > 0) await new Promise((resolve) => setTimeout(resolve, rest));
       const began = performance.now();
-      const tree = await source.tree(traceId, signal);
+      const tree = await source.tree(traceId, signal, pace.held);
+      if (tree.runs.length > LARGE_TREE_RUNS) pace.held ??= new Map();
       const structure = structureOf(tree);
       // A huge tree that keeps growing gets a third of the server's time at most.
       const ended = performance.now();
