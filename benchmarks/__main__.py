@@ -9,11 +9,13 @@ from benchmarks import (
     cluster,
     exports,
     langchain_runs,
+    operations,
     pages,
     scaling,
     sdks,
     servers,
     startup,
+    store_scale,
     tokens,
     traced_calls,
 )
@@ -80,7 +82,7 @@ def main() -> None:
         say("\n| memory held by | peak |\n|---|--:|")
         for title in stalls:
             say(f"| {title} | {in_new_process(MEMORY[title]) / 1e6:.1f} MB |")
-    for module in (traced_calls, servers, pages, cluster):
+    for module in (traced_calls, operations, store_scale, servers, pages, cluster):
         if wanted(module.TITLE):
             say("")
             for line in module.table():

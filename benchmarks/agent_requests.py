@@ -73,6 +73,9 @@ def _messages(prefix, messages):
     for index, message in enumerate(messages):
         here = f"{prefix}.{index}.message"
         values |= {f"{here}.{key}": message.get(key) or None for key in ("role", "content", "tool_call_id")}
+        for number, image in enumerate(message.get("parts", ())):
+            there = f"{here}.contents.{number}.message_content"
+            values |= {f"{there}.type": "image", f"{there}.image.image.url": image["url"]}
         for number, call in enumerate(message.get("tool_calls", ())):
             there = f"{here}.tool_calls.{number}.tool_call"
             values |= {f"{there}.id": call["id"], f"{there}.function.name": call["name"]}

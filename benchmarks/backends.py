@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import urllib3
@@ -85,6 +86,15 @@ class Runtree(Backend):
     def opens(self, project, trace_id):
         return [lambda: self.get(f"/api/traces/{trace_id}")["runs"]]
 
+    def statistics(self, project):
+        return [lambda: self.get("/api/stats", project=project)["groups"]]
+
+    def sessions(self, project):
+        return [lambda: self.get("/api/threads", project=project, limit=50)["threads"]]
+
+    def bodies(self, run):
+        return [lambda: self.get(f"/api/traces/{run.trace_id}/bodies", span_id=run.span_id)["runs"]]
+
     def page_of(self, project, trace_id=None):
         return f"{self.url}/traces/{trace_id}" if trace_id else f"{self.url}/?project={project}"
 
@@ -140,13 +150,40 @@ class Phoenix(Backend):
 
         return [by_rest, by_graphql]
 
+    def statistics(self, project):
+        """It caches them until the next span. A new time range, as "the last week" always is, is a miss."""
+        project_id = self.project_id(project)
+
+        def ask():
+            within = f'timeRange: {{start: "{(datetime.now(UTC) - timedelta(30)).isoformat()}"}}'
+            fields = (
+                f"traceCount({within}) costSummary({within}) {{ total {{ cost tokens }} }} "
+                f"p50: latencyMsQuantile(probability: 0.5, {within}) "
+                f"p95: latencyMsQuantile(probability: 0.95, {within})"
+            )
+            return [self.ask(_of_project(project_id, fields))]
+
+        return [ask]
+
+    def sessions(self, project):
+        fields = "sessionId startTime endTime numTraces numTracesWithError"
+        fields += " firstInput { value } tokenUsage { total }"
+        query = _of_project(
+            self.project_id(project), f"sessions(first: 50) {{ edges {{ node {{ {fields} }} }} }}"
+        )
+        return [lambda: self.ask(query)["sessions"]["edges"]]
+
+    def bodies(self, run):
+        query = f'{{ getSpanByOtelId(spanId: "{run.span_id}") {{ {self.FIELDS} attributes }} }}'
+        return [lambda: [self.ask(query)["attributes"]]]
+
     def page_of(self, project, trace_id=None):
         return f"{self.url}/projects/{self.project_id(project)}/traces/{_hex(trace_id or '')}".rstrip("/")
 
     def _spans(self, project, condition):
         order = "sort: {col: startTime, dir: desc}"
         spans = f"spans(first: 50, {order}, {condition}) {{ edges {{ node {{ {self.FIELDS} }} }} }}"
-        query = f'{{ node(id: "{self.project_id(project)}") {{ ... on Project {{ {spans} }} }} }}'
+        query = _of_project(self.project_id(project), spans)
         return lambda: self.ask(query)["spans"]["edges"]
 
 
@@ -155,6 +192,10 @@ def until(condition, pause=0.01):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(pause)
+
+
+def _of_project(project_id, fields):
+    return f'{{ node(id: "{project_id}") {{ ... on Project {{ {fields} }} }} }}'
 
 
 def _hex(trace_id):

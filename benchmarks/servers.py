@@ -53,6 +53,10 @@ def measure(kind, folder, traces, large):
         figures |= {"start": backend.start_seconds, "memory": backend.idle_bytes}
         figures["list"] = median_seconds(backend.lists(PROJECT), (50).__eq__, 30)
         figures["search"] = median_seconds(backend.searches(PROJECT, agent_traces.RARE_WORD), (4).__le__, 10)
+        figures["statistics"] = median_seconds(backend.statistics(PROJECT), (1).__eq__, 10)
+        figures["sessions"] = median_seconds(backend.sessions(PROJECT), (50).__eq__, 10)
+        call = next(run for run in traces[0] if run.usage)
+        figures["body"] = median_seconds(backend.bodies(call), (1).__eq__, 30)
         ingest_seconds(backend, agent_requests.otlp([large], "large"), [large])
         figures["open"] = median_seconds(backend.opens("large", large[0].trace_id), len(large).__eq__, 5)
         figures |= pages.load_seconds(backend, PROJECT, large)
@@ -74,6 +78,9 @@ def table():
         ("disk", "disk for a span, with the search index", 2, "{:,.0f} B".format),
         ("list", "list 50 traces", 3, amount),
         ("search", "search 20,000 spans for a rare word", 30, amount),
+        ("statistics", "a project's counts, latency, tokens and cost", 2, amount),
+        ("sessions", "list 50 sessions", 2, amount),
+        ("body", "one span's body", 2, amount),
         ("open", "open a trace of 2,000 spans", 15, amount),
         ("start", "start", 10, amount),
         ("memory", "idle memory", 5, lambda size: f"{size / 1e6:.0f} MB"),

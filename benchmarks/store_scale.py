@@ -1,4 +1,7 @@
-"""The SQLite store alone, at 100,000 runs and at a million: python -m benchmarks.store_scale"""
+"""The SQLite store alone, at one size and at ten times it.
+
+For a million runs: python -m benchmarks.store_scale
+"""
 
 import argparse
 import os
@@ -12,6 +15,7 @@ from benchmarks import agent_traces
 from benchmarks.measure import amount, cpu_seconds
 from runtree import Filter, open_store
 
+TITLE = "the store alone at ten times the size"
 BATCH = 500
 MARKED = "quokka"  # in as many traces at either size, as an order number would be
 MOST_GROWTH = 3
@@ -64,18 +68,17 @@ def measure(runs):
             return seconds | {title: cpu_seconds(work) for title, work in queries(store).items()}, size
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=100_000, help="the smaller size (default: 100000)")
-    runs = parser.parse_args().runs
+def table(runs=20_000):
     (small, small_bytes), (large, large_bytes) = measure(runs), measure(10 * runs)
-    print(f"| CPU time to | at {runs:,} runs | at {10 * runs:,} | ratio |\n|---|--:|--:|--:|")
+    yield f"| CPU time to | at {runs:,} runs | at {10 * runs:,} | ratio |\n|---|--:|--:|--:|"
     for title, seconds in small.items():
         ratio = large[title] / seconds
         verdict = f"{ratio:.1f}" + ", missed" * (ratio > MOST_GROWTH)
-        print(f"| {title} | {amount(seconds)} | {amount(large[title])} | {verdict} |")
-    print(f"| bytes a run | {small_bytes:,.0f} | {large_bytes:,.0f} | {large_bytes / small_bytes:.1f} |")
+        yield f"| {title} | {amount(seconds)} | {amount(large[title])} | {verdict} |"
+    yield f"| bytes a run | {small_bytes:,.0f} | {large_bytes:,.0f} | {large_bytes / small_bytes:.1f} |"
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100_000, help="the smaller size (default: 100000)")
+    print(*table(parser.parse_args().runs), sep="\n")
