@@ -225,3 +225,17 @@ async def test_an_eager_task_factory_changes_nothing():
     finally:
         asyncio.get_running_loop().set_task_factory(None)
     assert len(chunks(events)) == 500
+
+
+@pytest.mark.parametrize("awaits", [False, True])
+async def test_the_end_of_a_burst_arrives_while_its_producer_is_silent(awaits):
+    async def burst():
+        for number in range(3000):
+            if awaits:
+                await asyncio.sleep(0)
+            yield number
+        await asyncio.Event().wait()
+
+    async with runtree.stream_events(burst) as stream, asyncio.timeout(30):
+        events = [await anext(stream) for _ in range(3001)]
+    assert [event["data"]["chunk"] for event in events[1:]] == list(range(3000))

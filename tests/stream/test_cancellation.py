@@ -280,6 +280,17 @@ async def test_sync_code_cannot_swallow_the_cancellation_with_except_exception(r
     assert caught == ["the stream was closed"]
 
 
+async def test_streams_that_close_together_share_one_look_at_the_loops_tasks(collector, monkeypatch):
+    streams = [runtree.stream_events(waited_for) for _ in range(50)]
+    await asyncio.gather(*map(anext, streams))
+    await until(lambda: len(asyncio.all_tasks()) > 4 * len(streams))
+    await asyncio.sleep(0)
+    looks, all_tasks = [], asyncio.all_tasks
+    monkeypatch.setattr(asyncio, "all_tasks", lambda *loop: looks.append(1) or all_tasks(*loop))
+    await asyncio.gather(*(stream.aclose() for stream in streams))
+    assert (len(looks), [run.status for run in collector.find(name="hang")]) == (1, ["cancelled"] * 100)
+
+
 async def test_shielded_work_is_spared(collector):
     go, tasks = asyncio.Event(), []
 

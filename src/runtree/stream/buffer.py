@@ -29,6 +29,10 @@ _OTHER_ITEM_BYTES = 360
 # event, and later at this interval.
 _TURN_SECONDS = 0.001
 _PROMPT_TURNS = 16
+# Waking an async reader costs more than an event does. So while this many come within this time,
+# it is woken only at that interval.
+_BURST_ITEMS = 64
+_BURST_SECONDS = 0.025
 
 _buffers: weakref.WeakSet[Buffer] = weakref.WeakSet()
 
@@ -47,11 +51,13 @@ class Buffer:
         # Set by a stream that owns its work, and so may stop it.
         self.cancellation: Cancellation | None = None
         self._items: list[Item] = []
-        self._size = self._taken_size = self._turns = 0
+        self._size = self._taken_size = self._turns = self._burst_items = 0
+        self._counted_from = 0.0
+        self._is_burst = self._is_gathering = False
         self._unwaited_from: int | None = None
         self.is_closed = False
         self._turn_at = math.inf
-        self._sleeper: threading.Lock | asyncio.Future[None] | None = None
+        self._sleeper: Callable[[], None] | None = None  # wakes the reader
         self._wake_producers: list[Callable[[], None]] = []
         self._reader_thread: int | None = None
         self._reader_task: asyncio.Task[Any] | None = None
@@ -70,7 +76,7 @@ class Buffer:
             self._size += size + (_TEXT_ITEM_BYTES if type(data) is str else _OTHER_ITEM_BYTES)
             if self._size > WAIT_BYTES or now > self._turn_at:
                 self.blocked = True
-            if self._sleeper is not None:
+            if self._sleeper is not None and (self.blocked or not self._is_gathering):
                 self._wake_reader()
 
     def close(self, error: BaseException | None = None) -> None:
@@ -108,23 +114,44 @@ class Buffer:
     def take(self) -> list[Item]:
         """Block until there are items. None are left once it is closed."""
         self.expect_reader(None)
-        while (items := self._take(sleeper := _held_lock())) is None:
-            sleeper.acquire()
+        while (items := self._take((woken := _held_lock()).release)) is None:
+            woken.acquire()
         return items
 
     async def atake(self) -> list[Item]:
         loop, watch = asyncio.get_running_loop(), self._watch
         if watch is None or watch.loop is not loop or self.cancellation is None:
             self.expect_reader(loop)
-        sleeper = None if self._items else loop.create_future()
-        while (items := self._take(sleeper)) is None:
-            if sleeper is not None:
-                await sleeper
-            sleeper = None if self._items else loop.create_future()
+        if self._is_burst:
+            await self._gather(loop)
+        woken = None if self._items else loop.create_future()
+        while (items := self._take(woken and waker(woken))) is None:
+            if woken is not None:
+                await woken
+            woken = None if self._items else loop.create_future()
         self._turns += 1
         if self._turns > _PROMPT_TURNS:
-            self._turn_at = time() + _TURN_SECONDS
+            now = time()
+            self._turn_at = now + _TURN_SECONDS
+            self._burst_items += len(items)
+            if self._burst_items >= _BURST_ITEMS or now > self._counted_from + _BURST_SECONDS:
+                self._is_burst = self._burst_items >= _BURST_ITEMS
+                self._burst_items, self._counted_from = 0, now
         return items
+
+    async def _gather(self, loop: asyncio.AbstractEventLoop) -> None:
+        """Sleep until the reader's next turn, unless the queue fills or closes first."""
+        with self.lock:
+            if self.blocked or self.is_closed or time() > self._turn_at:
+                return
+            self._sleeper = wake = waker(woken := loop.create_future())
+            self._is_gathering = True
+        timer = loop.call_later(_TURN_SECONDS, wake)
+        try:
+            await woken
+        finally:
+            self._is_gathering = False
+            timer.cancel()
 
     def wait(self) -> None:
         # A sync reader of owned work may be a pool's thread, which is a producer between its reads.
@@ -157,8 +184,8 @@ class Buffer:
         if self.cancellation is not None:
             self.cancellation.check()
 
-    def _take(self, sleeper: threading.Lock | asyncio.Future[None] | None) -> list[Item] | None:
-        """The queued items, or None, in which case the next `put` wakes `sleeper`."""
+    def _take(self, sleeper: Callable[[], None] | None) -> list[Item] | None:
+        """The queued items, or None, in which case the next `put` calls `sleeper`."""
         with self.lock:
             self._sleeper = sleeper
             self._size = self._taken_size = self._size - self._taken_size
@@ -174,16 +201,8 @@ class Buffer:
 
     def _wake_reader(self) -> None:
         sleeper, self._sleeper = self._sleeper, None
-        if isinstance(sleeper, threading.Lock):
-            sleeper.release()
-        elif sleeper is not None:
-            try:
-                if get_ident() == self._reader_thread:
-                    _complete(sleeper)
-                else:
-                    sleeper.get_loop().call_soon_threadsafe(_complete, sleeper)
-            except RuntimeError:
-                return  # the loop is closed, so nothing waits
+        if sleeper is not None:
+            sleeper()
 
     def _is_full(self) -> bool:
         return self._size > WAIT_BYTES and not (self.is_closed or self.is_cancelled)
@@ -223,11 +242,6 @@ class Buffer:
                     "move the code that makes them to a thread, or make it async"
                 )
             )
-
-
-def _complete(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)
 
 
 def _held_lock() -> threading.Lock:

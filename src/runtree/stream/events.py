@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from runtree.core.handlers import ChunkSink
 from runtree.core.span import INTERRUPT, Span
 from runtree.model.errors import Status
 from runtree.model.fields import duplicate
-from runtree.model.state import Event
+from runtree.model.state import Event, Payload
 from runtree.stream.buffer import Item
 from runtree.stream.filters import Filter
 from runtree.stream.tap import WHOLE, Tap, output_of
@@ -27,6 +27,14 @@ class StreamEvent(TypedDict):
     data: Any
     seq: int
     time: float
+
+
+class _Opened(NamedTuple):
+    """A run's events share one copy of its input, which may be a whole history."""
+
+    head: dict[str, Any]
+    inputs: Payload | None
+    data: dict[str, Any]
 
 
 class EventTap(Tap[StreamEvent]):
@@ -58,12 +66,15 @@ class EventTap(Tap[StreamEvent]):
             return None
         head = self._head(span, f"on_{span.run_type}_stream", span.state.tags)
         start = head | {"event": f"on_{span.run_type}_start"}
-        self._send(span, start, self._input(span), span.input_bytes)
-        return head, partial(self.buffer.put, head)
+        opened = _Opened(head, span.state.inputs, self._input(span))
+        self._send(span, start, opened.data.copy(), span.input_bytes)
+        return opened, partial(self.buffer.put, head)
 
-    def _close(self, span: Span, head: Any, status: Status) -> None:
-        state, failed = span.state, status == "error"
-        data = self._input(span) if failed or not self.is_root(span) else {}
+    def _close(self, span: Span, opened: _Opened, status: Status) -> None:
+        state, failed, head = span.state, status == "error", opened.head
+        data = {}
+        if failed or not self.is_root(span):
+            data = opened.data if state.inputs is opened.inputs else self._input(span)
         if failed:
             error: dict[str, Any] = span.run.error or {}
             data["error"] = {"type": error.get("type"), "message": error.get("message")}

@@ -12,10 +12,10 @@ from runtree.core.loops import Loop
 PROBE_SECONDS = 0.1
 
 
-def works_for(task: asyncio.Task[Any], gate: Gate) -> bool:
-    """Whether a run that `task` started now would go to the stream behind `gate`."""
+def gates_of(task: asyncio.Task[Any]) -> tuple[Gate, ...]:
+    """Those of the streams that would hear a run which `task` started now."""
     audience = audience_of((task.get_context().get(current) or TOP).scope)
-    return audience is not None and gate in audience.gates
+    return () if audience is None else audience.gates
 
 
 def has_open_run(task: asyncio.Task[Any]) -> bool:
@@ -64,7 +64,7 @@ class LoopWatch:
                 return  # the loop is closed
         elif time.monotonic() - asked_at >= PROBE_SECONDS:
             holder = asyncio.current_task(self.loop)
-            if holder is not None and works_for(holder, gate):
+            if holder is not None and gate in gates_of(holder):
                 self._held_since = asked_at
 
     def _answer(self) -> None:

@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any
 
+from runtree.core.loops import waker
+
 
 def start_thread[R](function: Callable[[], R]) -> Future[R]:
     """Call `function` on a thread of its own, in a copy of this context.
@@ -26,21 +28,14 @@ def start_thread[R](function: Callable[[], R]) -> Future[R]:
     return outcome
 
 
-async def finished(outcome: Future[Any], timeout: float | None = None) -> None:
-    """Wait for a thread's outcome. Unlike `wrap_future`, it leaves the exception as it is, to be read."""
+async def finished(outcome: Future[Any] | asyncio.Future[Any], timeout: float | None = None) -> None:
+    """Wait for a thread or task. Unlike `wrap_future`, it leaves the exception as it is, to be read."""
     loop = asyncio.get_running_loop()
-    done = asyncio.Event()
-
-    def wake(_: object) -> None:
-        try:
-            loop.call_soon_threadsafe(done.set)
-        except RuntimeError:
-            return  # the loop is closed, so nothing waits
-
-    outcome.add_done_callback(wake)
-    timer = None if timeout is None else loop.call_later(timeout, done.set)
+    wake = waker(done := loop.create_future())
+    outcome.add_done_callback(lambda _: wake())
+    timer = None if timeout is None else loop.call_later(timeout, wake)
     try:
-        await done.wait()
+        await done
     finally:
         if timer is not None:
             timer.cancel()

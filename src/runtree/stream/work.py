@@ -82,7 +82,7 @@ class Work:
         if self._task is None:
             await finished(start_thread(self.join))
         elif self.needs_this_thread and self._task is not asyncio.current_task():
-            await asyncio.wait([self._task])
+            await finished(self._task)
 
     def _run(self) -> None:
         try:
