@@ -11,6 +11,13 @@ lazy from benchmarks.environments import python_with
 TITLE = "traced calls at ten times the size"
 WORKS = FORMS | SHAPES
 GENERAL_PEERS = (tracers.OTEL, "Langfuse", "Logfire", "`@traceable`")
+HANDLER_PEERS = {
+    "an inline handler": "OpenTelemetry's span processor",
+    "a background handler": "OpenTelemetry's batch processor",
+    "an async handler": "OpenTelemetry's batch processor",
+    "`RunCollector`": "OpenTelemetry's in-memory exporter",
+    "`ConsoleTracer`": "OpenTelemetry's console exporter",
+}
 
 
 def per_run(side, titles, scale=1, repeats=3):
@@ -56,9 +63,11 @@ ROWS = [
     *rows("OTLPTracer", GENERAL_PEERS, WORKS, WORKS, "the whole process"),
     *rows("StoreTracer", GENERAL_PEERS, WORKS, SHAPES, "the whole process"),
     *rows("LangSmithTracer", ["`@traceable`"], WORKS, SHAPES, "the whole process"),
-    *rows("an inline handler", ["OpenTelemetry's span processor"], HEARD, HEARD, "the whole process"),
-    *rows("a background handler", ["OpenTelemetry's batch processor"], HEARD, HEARD, "the whole process"),
-    *rows("an async handler", ["OpenTelemetry's batch processor"], HEARD, HEARD, "the whole process"),
+    *(
+        row
+        for handler, peer in HANDLER_PEERS.items()
+        for row in rows(handler, [peer], HEARD, HEARD, "the whole process")
+    ),
 ]
 
 

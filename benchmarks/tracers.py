@@ -1,6 +1,7 @@
 """runtree and its peers behind one interface. Each records all arguments and results, with its defaults."""
 
 import inspect
+import io
 import json
 import os
 import tempfile
@@ -57,6 +58,20 @@ def runtree_handler(kind, address):
             heard.append(len((run.name, run.inputs, run.outputs)))
 
     return runtree_with(Async() if kind == "async" else Plain(), heard.__len__)
+
+
+def runtree_collector(address):
+    import runtree
+
+    collector = runtree.RunCollector()
+    return runtree_with(collector, lambda: len(collector.find()))
+
+
+def runtree_console(address):
+    import runtree
+
+    printed = io.StringIO()
+    return runtree_with(runtree.ConsoleTracer(printed), lambda: printed.getvalue().count("/end] ["))
 
 
 def traceable(address):
@@ -154,6 +169,22 @@ def opentelemetry_processor(kind, address):
     return opentelemetry_with(processor, heard.__len__)
 
 
+def opentelemetry_collector(address):
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    kept = InMemorySpanExporter()
+    return opentelemetry_with(SimpleSpanProcessor(kept), lambda: len(kept.get_finished_spans()))
+
+
+def opentelemetry_console(address):
+    from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+    printed = io.StringIO()
+    processor = SimpleSpanProcessor(ConsoleSpanExporter(out=printed))
+    return opentelemetry_with(processor, lambda: printed.getvalue().count('\n    "end_time"'))
+
+
 def langfuse(address):
     os.environ["LANGFUSE_MEDIA_UPLOAD_ENABLED"] = "false"  # images stay in the span, as with the others
     from langfuse import Langfuse, observe
@@ -183,14 +214,19 @@ def logfire(address):
 
 
 EXPORTERS = ("OTLPTracer", "LangSmithTracer", "StoreTracer")
-HANDLERS = {"an inline handler": "inline", "a background handler": "background", "an async handler": "async"}
 _MAKERS = {
     **{kind: partial(runtree_exporter, kind) for kind in EXPORTERS},
-    **{title: partial(runtree_handler, kind) for title, kind in HANDLERS.items()},
+    "an inline handler": partial(runtree_handler, "inline"),
+    "a background handler": partial(runtree_handler, "background"),
+    "an async handler": partial(runtree_handler, "async"),
+    "`RunCollector`": runtree_collector,
+    "`ConsoleTracer`": runtree_console,
     "`@traceable`": traceable,
     OTEL: opentelemetry_exporter,
     "OpenTelemetry's span processor": partial(opentelemetry_processor, "inline"),
     "OpenTelemetry's batch processor": partial(opentelemetry_processor, "batch"),
+    "OpenTelemetry's in-memory exporter": opentelemetry_collector,
+    "OpenTelemetry's console exporter": opentelemetry_console,
     "Langfuse": langfuse,
     "Logfire": logfire,
 }

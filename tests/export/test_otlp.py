@@ -135,6 +135,16 @@ def test_what_an_answer_means(answer, meaning):
     assert OTLPSender(otlp_settings.target(None, None)).send(Answering(answer), []) == meaning
 
 
+def test_one_secret_among_many_small_runs_is_masked(backend):
+    with runtree.tracing(handlers=[runtree.OTLPTracer(backend.url)]):
+        for number in range(200):
+            with runtree.span(str(number), inputs="password=hunter22" if number == 150 else f"a {number}"):
+                pass
+    assert runtree.flush()
+    recorded = [backend.span(name).attributes["input.value"] for name in ("149", "150", "151")]
+    assert recorded == ["a 149", "password=[REDACTED]", "a 151"]
+
+
 def test_sending_loads_no_protobuf(backend, tmp_path):
     source = (
         APP

@@ -10,6 +10,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from pydantic import BaseModel
 
+from runtree import register_serializer
 from runtree.model import limits
 from runtree.model.fields import Message
 from runtree.model.plain import MOST_ITEMS, copy_plain
@@ -84,6 +85,16 @@ def test_one_odd_item_in_a_long_list_is_noticed(odd):
 def test_one_odd_number_in_a_vector_is_noticed(odd):
     value = [0.5] * 20 + [odd]
     assert facts(snapshot(value)) == facts(full_snapshot(value, limits.TEXT_BYTES))
+
+
+def test_a_users_serializer_runs_once_for_each_item_of_a_long_list():
+    class Counted(Setting):
+        pass
+
+    seen = []
+    register_serializer(Counted, lambda item: seen.append(item) or {"password": item.value})
+    assert snapshot([Counted("a", 1)] * 10).data == [{"password": 1}] * 10
+    assert len(seen) == 10
 
 
 def test_records_take_the_quick_way_and_share_no_container():

@@ -38,7 +38,9 @@ def kind_of(function: object) -> int:
 
 
 def is_async(function: object) -> bool:
-    return kind_of(function) == inspect.CO_COROUTINE
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
+        type(without_partials(function)).__call__
+    )
 
 
 def only_makes_coroutine(function: object) -> bool:

@@ -57,9 +57,9 @@ class Frame:
     """What a new run inherits. A `Span` is the frame of its children; a `Block` is any other."""
 
     scope: Scope
-    outer: Frame | None = None
-    tags: tuple[str, ...] = ()
-    metadata: Snapshot = NO_FIELDS
+    outer: Frame | None
+    tags: tuple[str, ...]
+    metadata: Snapshot
     # The caller's metadata, which beats what is bound to the runs directly below.
     call_metadata: Snapshot = NO_FIELDS
     # The id for the first run directly below; taking it empties the list.
@@ -136,6 +136,7 @@ current: ContextVar[Frame | None] = ContextVar("runtree", default=None)
 
 TOP = Frame()
 TOP.scope = Scope(Options(), enabled=True)
+TOP.outer, TOP.tags, TOP.metadata = None, (), NO_FIELDS
 
 _untraced = Context()
 _untraced.run(current.set, Block(TOP, Scope(Options(), enabled=False)))

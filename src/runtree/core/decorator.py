@@ -20,6 +20,7 @@ from runtree.core.callables import (
     without_partials,
 )
 from runtree.core.calls import await_in, call_in
+from runtree.core.context import process
 from runtree.core.following import call_and_follow
 from runtree.core.generators import adrive, drive
 from runtree.core.span import Span
@@ -35,6 +36,7 @@ _TRACED = "_runtree_traced"
 _CACHE_METHODS = ("cache_clear", "cache_info")  # of `functools.cache`, which `update_wrapper` leaves behind
 _DEEP_LEVELS = 16
 _SPARE_FRAMES = 100  # for a run's hooks, and for reading its error
+_current_frame = context.current.get
 
 
 @overload
@@ -195,7 +197,7 @@ def _plain_wrapper(traced: Traced, call: Callable[..., Any]) -> Callable[..., An
     function = traced.function
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if context.current.get() is None and context.process.is_idle:
+        if process.is_idle and _current_frame() is None:
             return function(*args, **kwargs)
         span = traced.span_for(context.locate(), args, kwargs)
         return function(*args, **kwargs) if span is None else call(span, function, args, kwargs)
@@ -207,7 +209,7 @@ def _coroutine_wrapper(traced: Traced) -> Callable[..., Any]:
     function = traced.function
 
     async def call(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if context.current.get() is None and context.process.is_idle:
+        if process.is_idle and _current_frame() is None:
             return await (function(*args, **kwargs) if kwargs else function(*args))  # `**` copies even {}
         span = traced.span_for(context.locate(), args, kwargs)
         if span is None:
@@ -235,7 +237,7 @@ def _generator_wrapper(traced: Traced, driver: Callable[..., Any]) -> Callable[.
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         generator = function(*args, **kwargs)
-        if context.current.get() is None and context.process.is_idle:
+        if process.is_idle and _current_frame() is None:
             return generator
         frame = context.locate()
         span = traced.span_for(frame, args, kwargs)

@@ -38,17 +38,12 @@ class Span(Frame):
 
     state: RunState
     run: Run
-    started = False
-    ended = False
     yields = False  # its chunks are its result
     has_chunks = False
     is_otel_span = False  # an OpenTelemetry backend gets it, so other libraries' spans can hang under it
-    result: Any = NO_RESULT  # the program's own value, while listeners hear of the end
     model: str | None = None
     tool_call_id: str | None = None
     sent_order: str | None = None  # its dotted order in LangSmith, where runs of LangSmith's SDK alter that
-    _joiner: Joiner | None = None
-    _sinks: tuple[ChunkSink, ...] = ()
     _loop: loops.Loop | None = None
 
     def __init__(
@@ -69,7 +64,11 @@ class Span(Frame):
         self.run_type = run_type
         self.epoch = process.epoch
         self.metadata = outer.metadata if metadata is NO_FIELDS else outer.metadata | metadata
+        self.started = self.ended = False
+        self.result: Any = NO_RESULT  # the program's own value, while listeners hear of the end
         self._inputs = inputs
+        self._joiner: Joiner | None = None
+        self._sinks: tuple[ChunkSink, ...] = ()
         self._run_tags = self.tags = outer.tags
         if tags:
             self._run_tags = tuple(dict.fromkeys(outer.tags + tags))
@@ -97,14 +96,19 @@ class Span(Frame):
         if outer.reserved_id and run_id in (None, outer.reserved_id[0]):
             run_id = outer.reserved_id.pop()
         self.parent = parent
-        self.state = state = RunState(parent.state if parent else None, self.name, self.run_type, run_id)
+        self.state = state = RunState(
+            None if parent is None else parent.state,
+            self.name,
+            self.run_type,
+            run_id,
+            self._inputs,
+            self._run_tags,
+            self.metadata,
+            self.model,
+            audience.project,
+            audience.redactor,
+        )
         self.run = Run(state)
-        state.inputs = self._inputs
-        state.tags = self._run_tags
-        state.metadata = self.metadata
-        state.redactor = audience.redactor
-        state.project = audience.project
-        state.model = self.model
         if parent is None:
             state.outermost_for = audience.ids
             remote = outer.remote or (process.foreign_parent(self) if process.foreign_parent else None)

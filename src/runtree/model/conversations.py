@@ -4,10 +4,9 @@ from itertools import chain
 from typing import Any
 
 from runtree.model import limits
-from runtree.model.snapshot import Snapshot, snapshot
+from runtree.model.snapshot import Snapshot, size_if_clean, snapshot
 
 _WORTHWHILE = range(8, limits.ITEMS // 16)
-_MOST_CHARACTERS = limits.TEXT_BYTES // 8  # half of the limit, at four bytes each
 
 
 def snapshot_conversation(inputs: dict[str, Any]) -> Snapshot:
@@ -22,7 +21,7 @@ def snapshot_conversation(inputs: dict[str, Any]) -> Snapshot:
     built = messages + [call for held in messages if "tool_calls" in held for call in held["tool_calls"]]
     values = list(chain.from_iterable(map(dict.values, built)))
     texts = [value for value in values if type(value) is str]
-    size = _size_if_clean(texts)
+    size = size_if_clean(texts)
     if size is None:
         return snapshot(inputs)
     places = []
@@ -43,13 +42,3 @@ def snapshot_conversation(inputs: dict[str, Any]) -> Snapshot:
     taken.texts += texts
     taken.size += size + (len(built) + len(values) - len(places)) * limits.ITEM_BYTES
     return taken
-
-
-def _size_if_clean(texts: list[str]) -> int | None:
-    """Their bytes, where a snapshot would neither cut nor mend any of them."""
-    if sum(map(len, texts)) > _MOST_CHARACTERS or "\0" in (joined := "".join(texts)):
-        return None
-    try:
-        return len(joined) if joined.isascii() else len(joined.encode())
-    except UnicodeEncodeError:
-        return None

@@ -40,12 +40,13 @@ def to_message(data: Json, role: str = "assistant") -> Message | None:
         return Message(role=ROLES.get(data["role"], data["role"]), content=data["content"])
     if not isinstance(data, dict) or not _MESSAGE_KEYS.intersection(data) or "choices" in data:
         return None
-    optional = {key: value for key, value in data.items() if key not in ("role", "content")}
-    if type(optional.get("parts", [])) is not list or type(data.get("role", role)) is not str:
+    optional = dict(data)
+    role, content = optional.pop("role", role), optional.pop("content", None)
+    if type(optional.get("parts", [])) is not list or type(role) is not str:
         return None
     if type(calls := optional.get("tool_calls")) is list:
         optional["tool_calls"] = [_tool_call(call) for call in calls if isinstance(call, dict)]
-    return message(data.get("role", role), data.get("content"), **optional)
+    return message(role, "" if content is None else content, **optional)
 
 
 def to_messages(value: object) -> list[Message]:

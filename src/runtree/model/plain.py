@@ -77,7 +77,8 @@ def _copy_items(source: Sequence[Any], texts: list[str], room: list[int], depth:
     if len(items) >= _MANY and _are_all(kind := type(items[0]), items):
         if kind is float and -9e18 < sum(map(abs, items)) < 9e18:  # an embedding
             return list(items)
-        if id(kind) not in _UNCONVERTED and (convert := own_converter_for(kind)):
+        convert = None if id(kind) in _UNCONVERTED else own_converter_for(kind)
+        if convert is not None and type(convert(items[0])) is dict:  # records of one class
             items = tuple(map(convert, items))
         if kind is dict or _are_all(dict, items):
             return _copy_dicts(items, texts, room, depth + 1)

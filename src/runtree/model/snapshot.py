@@ -20,7 +20,7 @@ _SHORT_TEXT = 64  # not worth replacing with a mark, up to this many bytes of th
 _SHORT_TEXT_OVERDRAFT = 65_536
 _LONG_CONTAINER = 32
 _MOST_MERGED_TEXTS = 1024
-_MOST_QUICK_TEXT = limits.MIB  # that is worth joining, to check it all at once
+_MOST_QUICK_TEXT = limits.TEXT_BYTES // 8  # half of the limit, at four bytes a character
 
 
 class Snapshot:
@@ -63,16 +63,25 @@ def snapshot(value: object, text_bytes: int = limits.TEXT_BYTES) -> Snapshot:
     room = [MOST_ITEMS]
     try:
         data = copy_plain(value, texts, room)
-        if sum(map(len, texts)) <= _MOST_QUICK_TEXT:
-            joined = b"".join(map(str.encode, texts))
-            if len(joined) <= text_bytes and 0 not in joined:
-                return Snapshot(data, len(joined) + (MOST_ITEMS - room[0]) * limits.ITEM_BYTES, texts, False)
-    except NotPlain, UnicodeEncodeError, RecursionError:
+        if (size := size_if_clean(texts)) is not None and size <= text_bytes:
+            return Snapshot(data, size + (MOST_ITEMS - room[0]) * limits.ITEM_BYTES, texts, False)
+    except NotPlain, RecursionError:
         pass
     except Exception as error:  # the full copy meets it again, and reports it
         if belongs_to_program(error):
             raise
     return full_snapshot(value, text_bytes)
+
+
+def size_if_clean(texts: list[str]) -> int | None:
+    """Their bytes, where none needs mending and they are short enough to check all at once."""
+    if sum(map(len, texts)) > _MOST_QUICK_TEXT:
+        return None
+    try:
+        joined = b"".join(map(str.encode, texts))
+    except UnicodeEncodeError:
+        return None
+    return None if 0 in joined else len(joined)
 
 
 def full_snapshot(value: object, text_bytes: int) -> Snapshot:

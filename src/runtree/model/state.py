@@ -65,31 +65,35 @@ class Trace:
 
 
 class RunState:
-    # Most runs never set these, so they cost nothing until one does.
-    status: errors.Status = "running"
-    end_us: int | None = None
+    # Most runs never set these. The others have no default here, which would make each assignment slow.
     first_chunk_us: int | None = None
-    inputs: Payload | None = None
-    outputs: Payload | None = None
     error: Snapshot | None = None
-    tags: tuple[str, ...] = ()
-    metadata: Snapshot = NO_FIELDS
     usage: Usage | None = None
     reported_usage: Usage | None = None  # without the cost that runtree worked out
     usage_below: Totals | None = None
     calls_without_usage = 0  # among the finished runs below it
     billing: Billing | None = None
-    model: str | None = None
-    project: str | None = None
     reference_example_id: str | None = None
-    redactor: Redactor = DEFAULT_REDACTOR
     events: tuple[Event, ...] = ()
     event_bytes = 0
     events_cut = 0
     outermost_for: frozenset[int] = frozenset()  # ids of the handlers that did not hear the parent
     _dotted_order: str | None = None
+    _segment: str | None = None  # its own part of that
 
-    def __init__(self, parent: RunState | None, name: str, run_type: RunType, run_id: str | None) -> None:
+    def __init__(
+        self,
+        parent: RunState | None,
+        name: str,
+        run_type: RunType,
+        run_id: str | None,
+        inputs: Payload | None = None,
+        tags: tuple[str, ...] = (),
+        metadata: Snapshot = NO_FIELDS,
+        model: str | None = None,
+        project: str | None = None,
+        redactor: Redactor = DEFAULT_REDACTOR,
+    ) -> None:
         start_us = ids.now_us()
         if parent is not None and start_us <= parent.start_us:  # the clock was set back
             start_us = parent.start_us + 1
@@ -98,6 +102,15 @@ class RunState:
         self.parent = parent
         self.name = name
         self.run_type = run_type
+        self.inputs = inputs
+        self.tags = tags
+        self.metadata = metadata
+        self.model = model
+        self.project = project
+        self.redactor = redactor
+        self.status: errors.Status = "running"
+        self.end_us: int | None = None
+        self.outputs: Payload | None = None
         self.trace: Trace = Trace(self.id) if parent is None else parent.trace
         self.depth: int = 0 if parent is None else parent.depth + 1
         self.order = self.child_order = next(self.trace.orders)
@@ -218,7 +231,9 @@ class RunState:
                 if state._dotted_order:
                     segments.append(state._dotted_order)
                     break
-                segments.append(ids.dotted_segment(state.start_us + trace.order_shift_us, state.id))
+                if state._segment is None:  # whole orders would take memory by the square of the depth
+                    state._segment = ids.dotted_segment(state.start_us + trace.order_shift_us, state.id)
+                segments.append(state._segment)
                 state = state.parent
             else:
                 if trace.remote is not None and trace.remote.dotted_order:

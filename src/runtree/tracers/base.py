@@ -3,6 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Any, Self
 
 from runtree.core.handlers import HOOK_NAMES, CallbackHandler, HookResult
@@ -61,7 +62,7 @@ class BaseTracer(CallbackHandler, ABC):
         hook = getattr(self, f"on_{family_of(run.run_type)}_{'error' if run.status == 'error' else 'end'}")
         if not run.is_root_for(self):
             return hook(run)  # type: ignore[no-any-return]
-        if self._runtree_is_async():
+        if self._runtree_awaits:
             return _in_order(lambda: hook(run), lambda: self.persist_run(run))
         try:
             ended = hook(run)
@@ -70,6 +71,11 @@ class BaseTracer(CallbackHandler, ABC):
         if inspect.isawaitable(ended) or inspect.isawaitable(persisted):  # plain wrappers of async ones
             return _in_order(lambda: ended, lambda: persisted)
         return None
+
+    @cached_property
+    def _runtree_awaits(self) -> bool:
+        """Inspecting every hook would cost more than the run."""
+        return self._runtree_is_async()
 
     def on_llm_new_token(self, run: Run, text: str) -> HookResult:
         """`text` is not masked: a secret may be split over several tokens."""
