@@ -42,7 +42,7 @@ class Table[T]:
     def _fit(self, rows: Sequence[T]) -> list[tuple[Column[T], int]]:
         widths = {}
         for column in self._columns:
-            texts = (wording.shorten(column.text(row) or "", column.most) for row in rows)
+            texts = (wording.shorten(text or "", column.most) for text in set(map(column.text, rows)))
             widest = max([column.usual * self._more_to_come, *map(wording.width, texts)])
             if widest or not column.rank:
                 widths[column] = max(widest, wording.width(column.title))

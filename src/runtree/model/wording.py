@@ -3,6 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 lazy import json
 
 from runtree.model.fields import Json
@@ -14,7 +15,7 @@ _ESCAPED = {code: f"\\u{code:04x}" for code in _CONTROLS} | {9: "\\t", 10: "\\n"
 
 def printable(text: str) -> str:
     """One line that cannot move the cursor, change colours or reorder what is around it."""
-    return text.translate(_ESCAPED)
+    return text if text.isprintable() else text.translate(_ESCAPED)
 
 
 def printable_lines(text: str) -> list[str]:
@@ -27,20 +28,23 @@ def shorten(text: str, columns: int) -> str:
     text = printable(text[: columns + 1])
     if width(text) <= columns:
         return text
+    if text.isascii():
+        return text[: max(columns - 3, 0)] + "..."
     used = 3
     for index, character in enumerate(text):
-        used += width(character)
+        used += _character_width(character)
         if used > columns:
             return text[:index] + "..."
     return text
 
 
 def width(text: str) -> int:
-    return (
-        len(text)
-        if text.isascii()
-        else sum(1 + (unicodedata.east_asian_width(c) in ("W", "F")) for c in text)
-    )
+    return len(text) if text.isascii() else sum(map(_character_width, text))
+
+
+@lru_cache(8192)
+def _character_width(character: str) -> int:
+    return 1 + (unicodedata.east_asian_width(character) in ("W", "F"))
 
 
 def one_line(data: Json, columns: int) -> str:
