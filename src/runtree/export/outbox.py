@@ -50,7 +50,7 @@ class Outbox:
         self._is_closed = self._has_just_delivered = False
         self._cause = ""
         self._is_refused = False  # which has had a warning of its own
-        self._spool_error: OSError | None = None
+        self._spool_error = ""  # as text, since its traceback would keep whole batches alive
 
     @property
     def is_held_up(self) -> bool:
@@ -221,7 +221,7 @@ class Outbox:
             try:
                 batch.file, batch.is_as_filed = self._spool.write(batch.items), True
             except OSError as error:
-                self._spool_error = error
+                self._spool_error = str(error)
             else:
                 if earlier is None:
                     self._counters.add("spooled", _runs_in(batch.items))

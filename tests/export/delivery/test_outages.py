@@ -303,6 +303,22 @@ def test_on_a_full_disk_runs_wait_in_memory(backend):
     assert (backend.names(), backend.spooled()) == (TEN, [])
 
 
+def test_a_failed_write_keeps_no_run_alive(backend):
+    backend.spool.write_text("a file where the folder should be")
+    source = """
+        import gc
+        from runtree.export import outbox
+        from runtree.model.state import RunState
+        outbox.MEMORY_BYTES = 0
+        make(*range(10))
+        runtree.flush()
+        while gc.collect() or any(type(each) is RunState for each in gc.get_objects()):
+            time.sleep(0.05)
+        print(tracer.counts.dropped)
+    """
+    assert backend.start(source).communicate(timeout=20)[0] == "10\n"
+
+
 def test_a_full_spool_lets_its_oldest_runs_go(backend):
     backend.fail(503, retry_after=60)
     source = """
