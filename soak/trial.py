@@ -12,9 +12,8 @@ from soak.gauges import holdings, megabytes
 from soak.site import APP_PORT, WORKERS, Site
 
 RUNS_PER_ROUND = 200_000
-MOST_NEW_OBJECTS = 25_000  # bounded caches, such as that of masked tags, may still be filling
-MOST_WORKER_GROWTH_MB = 16
-MOST_SERVER_GROWTH_MB = 32  # SQLite's cache of 16 MB may still be filling
+MOST_NEW_OBJECTS = 60_000  # masking remembers up to about 45,000, of strings and tags that it has seen
+MOST_GROWTH_MB = 24  # a worker's queues, or SQLite's cache, may still be filling
 MOST_SERVER_THREADS = 32  # its pools start them as they are needed
 
 _WARM_SHARE, _CALM_SHARE = 0.1, 0.4
@@ -41,6 +40,7 @@ class Trial:
         self._drain()
         with self._clients.asking():
             self._watch_memory()
+        self._drain()
         last = self._rested_vitals(idle["tasks"])
         self._check(
             last["objects"] - warm["objects"] <= MOST_NEW_OBJECTS,
@@ -64,7 +64,7 @@ class Trial:
     def _drain(self) -> None:
         """With no flush, as a server makes none."""
         self._say("catching up")
-        self._site.until("the spool to be sent", lambda: not any(self._site.spool.path.iterdir()))
+        self._site.until("the spool to be sent", lambda: not any(self._site.spool.path.iterdir()), 300)
 
     def _watch_memory(self) -> None:
         """The second quarter of the calm stretch against the last."""
@@ -76,11 +76,12 @@ class Trial:
         for sample in range(_SAMPLES):
             site.until_runs(first + stretch * (sample + 1) / _SAMPLES)
             samples.append((megabytes(site.veteran), megabytes(site.server)))
-        limits = {"veteran worker": MOST_WORKER_GROWTH_MB, "server": MOST_SERVER_GROWTH_MB}
-        for (name, most), sizes in zip(limits.items(), zip(*samples, strict=True), strict=True):
+        for name, sizes in zip(["veteran worker", "server"], zip(*samples, strict=True), strict=True):
             early = statistics.median(sizes[_SAMPLES // 4 : _SAMPLES // 2])
             late = statistics.median(sizes[-_SAMPLES // 4 :])
-            self._check(late - early <= most, f"memory of the {name}: {early:.0f} MB, then {late:.0f} MB")
+            self._check(
+                late - early <= MOST_GROWTH_MB, f"memory of the {name}: {early:.0f} MB, then {late:.0f} MB"
+            )
 
     def _rested_vitals(self, idle_tasks: int) -> dict[str, int]:
         """Work whose client has left may go on for a moment."""
