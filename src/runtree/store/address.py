@@ -1,5 +1,9 @@
 """Where a store is: a file, a runtree server or an OpenSearch cluster."""
 
+from runtree.model.invocation import TracingModules
+
+__lazy_modules__ = TracingModules()
+
 import os
 import re
 from contextlib import suppress

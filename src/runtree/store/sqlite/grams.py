@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from itertools import batched, filterfalse
 
 _CJK_START = "\u2e80"
-_PART = re.compile(rf"[a-z0-9]+|[^\x00-\x7f{_CJK_START}-\U0010ffff]+|[{_CJK_START}-\U0010ffff]+")
+_PART = r"[a-z0-9]+|[\x80-\u2e7f]+|[^\x00-\u2e7f]+"  # slow to compile, so that waits for its first use
 _SPACED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
 _MOST_REMEMBERED = 30_000
 _LONGEST_REMEMBERED = 24
@@ -32,9 +32,7 @@ def _terms_of_part(part: str) -> str:
 class _TermsByWord(dict[bytes, str]):
     def __missing__(self, word: bytes) -> str:
         text = word.decode().casefold()
-        joined = (
-            _terms_of_part(text) if word.isascii() else " ".join(map(_terms_of_part, _PART.findall(text)))
-        )
+        joined = " ".join(map(_terms_of_part, [text] if word.isascii() else re.findall(_PART, text)))
         if len(word) <= _LONGEST_REMEMBERED:
             if len(self) >= _MOST_REMEMBERED:
                 self.clear()
@@ -76,7 +74,7 @@ def expression_for(word: str, *, at_any_cost: bool) -> str | None:
 
     Two or three ASCII letters start so many terms that it is often quicker to read the newest traces.
     """
-    parts = _PART.findall(word)
+    parts = re.findall(_PART, word)
     terms = [
         f'"{part[start : start + _size(part)]}"'
         for part in parts

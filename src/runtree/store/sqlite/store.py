@@ -1,5 +1,9 @@
 """The store's interface, on one SQLite file."""
 
+from runtree.model.invocation import TracingModules
+
+__lazy_modules__ = TracingModules()
+
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from datetime import datetime
