@@ -9,7 +9,7 @@ from runtree.store.address import address_of
 from runtree.store.base import Store
 from runtree.store.errors import StoreError
 from runtree.store.filters import EVERYTHING, Filter
-from runtree.store.opening import open_store
+from runtree.store.opening import opener_for
 from runtree.store.results import Located, Tree
 lazy from runtree.store.nesting import branch
 
@@ -23,7 +23,7 @@ def existing_store(db: str | None) -> Store:
         raise StoreError(
             f"there is no file {address}; {'check the path, or ' * bool(db)}{_how_to_record(db)}"
         )
-    return open_store(db)
+    return opener_for(address, sets_up=False)()
 
 
 def explain_nothing(store: Store, db: str | None, noun: str, where: Filter = EVERYTHING) -> None:

@@ -4,6 +4,7 @@ import argparse
 import atexit
 import gc
 import os
+import re
 import sys
 from functools import partial
 from importlib import import_module
@@ -43,6 +44,9 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**options)
 
     def error(self, message: str) -> NoReturn:
+        message = re.sub(
+            r"://\S*@", "://", message
+        )  # argparse quotes words, and an address may hold a password
         self.exit(2, f"{self.prog}: error: {printable(message)}\n")
 
 

@@ -21,8 +21,11 @@ def open_store(db: Db = None) -> Store:
     return opener_for(address_of(db))()
 
 
-def opener_for(address: Address) -> Callable[[], Store]:
-    """Imports the engine now, so that a delivery thread can open it later."""
+def opener_for(address: Address, *, sets_up: bool = True) -> Callable[[], Store]:
+    """Imports the engine now, so that a delivery thread can open it later.
+
+    Without `sets_up`, a cluster must have the store already.
+    """
     if address.kind == "file":
         return partial(SQLiteStore, address.text)
     if address.kind == "server":
@@ -30,4 +33,4 @@ def opener_for(address: Address) -> Callable[[], Store]:
     target = target_of(address.text)
     if find_spec("opensearchpy") is None:
         raise StoreError(f"{target} needs OpenSearch's driver; run: pip install 'runtree[opensearch]'")
-    return partial(OpenSearchStore, target)
+    return partial(OpenSearchStore, target, sets_up=sets_up)

@@ -237,6 +237,8 @@ class RemoteStore(Store):
             # Not quoted: another kind of server may repeat the token.
             message = "the answer is not a runtree server's; check the address"
         match status:
+            case HTTPStatus.BAD_REQUEST if message.startswith("no handler found"):
+                message = "it seems to be OpenSearch; put opensearch+ before the address"
             case HTTPStatus.BAD_REQUEST | HTTPStatus.CONTENT_TOO_LARGE:
                 raise ValueError(message)
             case HTTPStatus.NOT_FOUND if message.startswith(api_bodies.NO_TRACE):

@@ -73,10 +73,14 @@ def test_a_password_and_an_authority_with_a_host_that_is_down(store, front, spel
     assert b64encode(f"ann:{PASSWORD}".encode()).decode() not in caplog.text
 
 
-def test_requests_go_on_past_a_proxy_whose_node_is_down(store, front):
+def test_requests_go_on_past_a_proxy_whose_node_is_down(store, front, caplog):
     with open_store(f"opensearch+http://{front.broken},{front.node},{front.closed}/{prefix_of(store)}") as it:
         keep(it, run(1))
         assert numbers(it.traces()) == [1]
+    assert sorted(caplog.messages) == [
+        f"OpenSearch at http://{host} does not answer, so its requests go to the other hosts"
+        for host in sorted([front.broken, front.closed])
+    ]
 
 
 @pytest.mark.parametrize(
@@ -176,3 +180,17 @@ def test_a_mistyped_address_makes_no_file_that_is_named_after_it(address, tmp_pa
     with pytest.raises(ValueError, match="lacks its start") as caught:
         open_store(address)
     assert ("hunter2" in str(caught.value), list(tmp_path.iterdir())) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        ("ls opensearch+http://{at}/x", "unrecognized arguments: opensearch+http://127.0.0.1"),
+        ("ls --db http://{at}/x", "put opensearch+ before the address"),
+        ("ls --db opensearch+http://{at}/mistyped", "check the prefix"),
+    ],
+)
+def test_a_command_with_a_slip_in_its_address(words, remedy, ask):
+    words = words.format(at=f"ann:hunter2@@{node.host()}").split()
+    [line] = run_python("-m", "runtree", *words, check=False).stderr.splitlines()
+    assert (remedy in line, "hunter2" in line, ask("GET", "/mistyped*")) == (True, False, {})

@@ -72,9 +72,10 @@ def test_users_keys_do_not_grow_the_mapping(store, ask):
     keep(store, run(1))
     before = ask("GET", f"/{store._indices.partitions}/_mapping")
     keys = {f"key.{number}": number for number in range(1500)}
-    keep(store, run(2, 1, metadata=keys, usage=keys), opinion("x" * 40_000, key="k" * 40_000, value=keys))
+    keep(store, run(2, 1, metadata=keys, usage=keys), opinion("x" * 40_000, key="k" * 70_000, value=keys))
     assert ask("GET", f"/{store._indices.partitions}/_mapping") == before
-    assert numbers(store.traces(Filter(metadata={"key.1499": 1499}, feedback="k" * 40_000))) == [1]
+    assert numbers(store.traces(Filter(metadata={"key.1499": 1499}, feedback="k" * 70_000))) == [1]
+    assert store.traces().items == [store.tree(trace_id(1)).trace]
 
 
 def test_a_batch_takes_six_requests_whatever_its_size(store):

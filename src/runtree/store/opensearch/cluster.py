@@ -7,7 +7,7 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 from runtree.store.errors import StoreBusyError
-from runtree.store.opensearch.connection import Body, Connection, ReplyError
+from runtree.store.opensearch.connection import REPLY_SECONDS, Body, Connection, ReplyError
 from runtree.wire.records import encode
 
 type Version = tuple[int, int]
@@ -16,6 +16,7 @@ ABSENT: Version = (-1, -1)
 SCAN_SIZE = 1000
 
 _BULK_BYTES = 8 << 20
+_SECONDS_PER_MIB = 10
 _GET_SIZE = 2000
 _CONFLICT, _MISSING = 409, 404
 _CONTENTION_SECONDS = 20
@@ -66,7 +67,11 @@ class Cluster(Connection):
         conflicts = set()
         for some, body in _bulks(writes):
             wanted = "items.*.status,items.*.error"
-            reply = self.request("POST", "/_bulk", body, refresh=refresh, timeout="10s", filter_path=wanted)
+            # Giving up does not stop the work, so a large run that was sent again would only take longer.
+            seconds = REPLY_SECONDS + _SECONDS_PER_MIB * (len(body) >> 20)
+            reply = self.request(
+                "POST", "/_bulk", body, seconds, refresh=refresh, timeout="10s", filter_path=wanted
+            )
             if len(reply.get("items", ())) != len(some):
                 raise self.stranger()
             for write, item in zip(some, reply["items"], strict=True):

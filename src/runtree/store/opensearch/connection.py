@@ -1,5 +1,6 @@
 """Requests to a cluster, which go on to the next host where one fails, and end in a reply or a StoreError."""
 
+import logging
 import os
 import ssl
 from base64 import b64encode
@@ -15,11 +16,14 @@ from runtree.store.opensearch.target import Target
 
 type Body = dict[str, Any]
 
+REPLY_SECONDS = 30
+
 _CONNECT_SECONDS = 2
-_REPLY_SECONDS = 30
 _RETRY_HOST_SECONDS = 5  # doubled with each failure, three times at most
 _CONNECTIONS = 32
 _OVERLOADED = 429
+
+_log = logging.getLogger("runtree")
 
 
 class ReplyError(StoreError):
@@ -40,6 +44,14 @@ class _QuietConnection(opensearchpy.Urllib3HttpConnection):
         pass
 
 
+def _is_about_others(record: logging.LogRecord) -> bool:
+    """The library's pool also logs each failure of a host, on a logger that the program may use too."""
+    return not any(isinstance(argument, _QuietConnection) for argument in record.args or ())
+
+
+logging.getLogger("opensearch").addFilter(_is_about_others)
+
+
 class _Json(opensearchpy.JSONSerializer):
     def dumps(self, data: Any) -> Any:
         return data if isinstance(data, bytes) else msgspec.json.encode(data)
@@ -51,6 +63,7 @@ class _Json(opensearchpy.JSONSerializer):
 class Connection:
     def __init__(self, target: Target) -> None:
         self.target = target
+        self._down: set[str] = set()
         self._transport, self._process = self._connect(), os.getpid()
 
     def _connect(self) -> opensearchpy.Transport:
@@ -86,7 +99,7 @@ class Connection:
         if self._process != os.getpid():  # a forked child must not read its parent's replies
             self._transport, self._process = self._connect(), os.getpid()
         params = {name: str(value).lower() for name, value in options.items()}
-        timeout: Any = urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds or _REPLY_SECONDS)
+        timeout: Any = urllib3.Timeout(connect=_CONNECT_SECONDS, read=seconds or REPLY_SECONDS)
         try:
             reply = self._transport.perform_request(method, path, params, body, timeout, (ignore,))
         except opensearchpy.ConnectionTimeout:
@@ -100,7 +113,16 @@ class Connection:
             reply = None
         if not isinstance(reply, dict):
             raise self.stranger()
+        if len(self.target.hosts) > 1:
+            self._note_hosts()
         return reply
+
+    def _note_hosts(self) -> None:
+        """Once for each outage of a host. Where none answers, the error says so instead."""
+        pool: Any = self._transport.connection_pool
+        known, self._down = self._down, {connection.host for connection in list(pool.dead_count)}
+        for host in self._down - known:
+            _log.warning("OpenSearch at %s does not answer, so its requests go to the other hosts", host)
 
     def stranger(self) -> StoreError:
         return StoreError(f"{self.target} does not answer as OpenSearch does; check the host and the port")

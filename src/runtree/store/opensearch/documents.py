@@ -53,6 +53,8 @@ def thread_key(project: str, thread_id: str) -> str:
 def trace_document(trace_id: str, state: State) -> Body:
     row, head = state.row(trace_id), state.head
     first_token_ms = row.time_to_first_token_ms
+    # As pairs, since OpenSearch refuses a document with a very long key.
+    kept_row = msgspec.structs.asdict(row) | {"feedback": list(row.feedback.items())}
     return _without_blanks(
         kind="trace",
         trace_id=trace_id,
@@ -78,7 +80,7 @@ def trace_document(trace_id: str, state: State) -> Body:
         counted_cost=row.cost,
         unpriced_calls=row.unpriced_calls,
         scores=_scores({(entry.key, entry.score) for entry in state.feedback.values()}),
-        kept={"row": row, "writer": head.writer, "state": state.packed()},
+        kept={"row": kept_row, "writer": head.writer, "state": state.packed()},
     )
 
 

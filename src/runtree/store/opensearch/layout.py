@@ -72,13 +72,17 @@ class Indices(Cluster):
         day = ids.to_datetime(min(max(start_us, now_us - _MONTHLY_US), now_us)).date().isoformat()
         return self.partitions[:-1] + (day if start_us > now_us - _DAILY_US else day[:7])
 
-    def set_up(self) -> None:
+    def set_up(self, *, must_exist: bool) -> None:
         """Makes what is missing. Several processes may do so at once."""
         prefix = self.target.prefix
         templates = {each["name"]: each["index_template"] for each in self._templates()}
         lasting = self.request("GET", f"/{self.catalog},{self.changes}/_mapping", ignore_unavailable=True)
         for holder in (*templates.values(), *(index["mappings"] for index in lasting.values())):
             self._check_format(holder.get("_meta", {}).get("runtree_format"))
+        if must_exist and not (templates or lasting):
+            raise StoreError(
+                f"there is no store at {self.target}; check the prefix, or make it with `runtree serve`"
+            )
         patterns = {self.catalog: self.catalog, self.changes: self.changes, f"{prefix}.runs": self.partitions}
         if missing := patterns.keys() - templates.keys():
             shards = self.target.shards or self.request("GET", "/_cluster/health")["number_of_data_nodes"]

@@ -27,8 +27,12 @@ RUN_FIELDS = ["kept.facts", "kept.project"]
 def traces(indices: Indices, sources: Sequence[Body]) -> list[Trace]:
     kept = [source["kept"] for source in sources]
     dead = catalog.dead_writers(indices, (each["writer"] for each in kept))
-    rows = [each["row"] | ({"status": "abandoned"} if each["writer"] in dead else {}) for each in kept]
-    return msgspec.convert(rows, list[Trace])
+    for each in kept:
+        row = each["row"]
+        row["feedback"] = dict(row.get("feedback", ()))
+        if each["writer"] in dead:
+            row["status"] = "abandoned"
+    return msgspec.convert([each["row"] for each in kept], list[Trace])
 
 
 def traces_at(indices: Indices, keys: Sequence[Key]) -> list[Trace]:

@@ -50,11 +50,11 @@ _TRIM_SECONDS = 60
 class OpenSearchStore(Engine):
     is_cluster = True
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, *, sets_up: bool = True) -> None:
         self._indices = Indices(target)
         self._trimmed = time.monotonic()
         try:
-            self._indices.set_up()
+            self._indices.set_up(must_exist=not sets_up)
         except BaseException:
             self.close()
             raise
