@@ -1,12 +1,11 @@
 """A traced call with fresh messages, exported to a local sink in another process, with masking on."""
 
-import json
 import random
 from functools import partial
 
-from benchmarks import sink
+from benchmarks import sink, tracers
 from benchmarks.measure import Row, caller_and_process
-from benchmarks.workloads import each
+from benchmarks.workloads import answer, each
 
 REPEATS = 3
 WIRE = "bytes on the wire"
@@ -38,59 +37,15 @@ def conversations(work):
     return [[message(size) for _ in range(count)] for _ in range(CALLS[work])]
 
 
-def answer(messages):
-    return {"role": "assistant", "content": "Take an umbrella."}
-
-
-def runtree_side(kind, address):
-    import runtree
-
-    runtree.configure(handlers=[sink.exporter(kind, address)])
-    return runtree.trace(answer, run_type="chat_model"), partial(runtree.flush, 60)
-
-
-def traceable_side(address):
-    import langsmith
-
-    client = langsmith.Client(api_url=address, api_key="local")
-    langsmith.configure(enabled=True)
-    return langsmith.traceable(answer, run_type="llm", client=client), client.flush
-
-
-def opentelemetry_side(address):
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{address}/v1/traces")))
-    tracer = provider.get_tracer("bench")
-
-    def call(messages):
-        with tracer.start_as_current_span("answer") as span:
-            span.set_attribute("gen_ai.input.messages", json.dumps(messages))
-            span.set_attribute("gen_ai.output.messages", json.dumps(answer(messages)))
-
-    return call, provider.force_flush
-
-
-SIDES = {
-    "LangSmithTracer": partial(runtree_side, "LangSmithTracer"),
-    "OTLPTracer": partial(runtree_side, "OTLPTracer"),
-    "`@traceable`": traceable_side,
-    "OpenTelemetry's SDK": opentelemetry_side,
-}
-
-
 def per_call(side, work):
     samples = []
-    with sink.running() as address:
-        call, flush = SIDES[side](address)
+    with tracers.attached(side) as (tracer, address):
+        call = tracer.trace(answer, is_model=True)
         for _ in range(REPEATS + 1):
             calls, sent = conversations(work), sink.count(address, "bytes")
-            times = caller_and_process(each(call, calls).run, flush)
+            times = caller_and_process(each(call, calls).run, tracer.flush)
             samples.append(times | {WIRE: sink.count(address, "bytes") - sent})
-        assert sink.count(address) == (REPEATS + 1) * CALLS[work], sink.count(address)
+        assert tracer.count() == (REPEATS + 1) * CALLS[work], tracer.count()
     return {measure: min(sample[measure] for sample in samples[1:]) / CALLS[work] for measure in samples[0]}
 
 

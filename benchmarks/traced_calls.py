@@ -24,7 +24,7 @@ def per_run(side, titles, scale=1, repeats=3):
     """One process gives all of a side's figures, since starting a peer takes longer than most of them."""
     sys.setrecursionlimit(10_000)
     figures, made = {}, 0
-    with tracers.attached(side) as tracer:
+    with tracers.attached(side) as (tracer, _):
         for title in titles:
             program, size = WORKS[title]
             samples = []

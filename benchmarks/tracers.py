@@ -236,4 +236,4 @@ _MAKERS = {
 def attached(side):
     with sink.running() as address, tempfile.TemporaryDirectory() as spool:
         os.environ["RUNTREE_SPOOL"] = spool
-        yield _MAKERS[side](address)
+        yield _MAKERS[side](address), address

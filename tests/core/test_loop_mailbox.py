@@ -65,6 +65,26 @@ async def test_an_async_root_awaits_its_hooks_on_the_programs_loop(root, handler
     assert handler.loops == {asyncio.get_running_loop()}
 
 
+async def test_each_of_many_roots_goes_on_once_its_own_hook_has_finished(monkeypatch):
+    monkeypatch.setattr("runtree.core.waiting._RECHECK_SECONDS", 60)  # so each must be woken
+    heard = []
+
+    class Slow(CallbackHandler):
+        async def on_end(self, run):
+            for _ in range(5):
+                await asyncio.sleep(0)
+            heard.append(run.name)
+
+    async def serve(name):
+        async with span(name):
+            pass
+        return heard[-1]
+
+    names = [str(number) for number in range(50)]
+    with tracing(handlers=[Slow()]):
+        assert await asyncio.gather(*map(serve, names)) == names
+
+
 async def test_runs_on_other_threads_use_the_programs_loop_too(handler):
     async with span("root"):
         await asyncio.get_running_loop().run_in_executor(None, story)

@@ -30,7 +30,7 @@ class InlineHooks:
 
     def start(self, span: Span) -> ChunkSink | None:
         if self._on_start is not None:
-            self._call(self._on_start, span, span.input_bytes)
+            self._call(self._on_start, span, None)
         return None if self._on_chunk is None else partial(self._chunk, span)
 
     def event(self, span: Span, event: Event) -> None:
@@ -40,14 +40,15 @@ class InlineHooks:
 
     def end(self, span: Span) -> None:
         if self._on_end is not None:
-            self._call(self._on_end, span, span.input_bytes + span.output_bytes)
+            self._call(self._on_end, span, None)
         if mailbox.by_handler and span.is_last_for(self.handler) and workers.will_be_terminated():
             workers.drain(self.handler, span.settle_seconds)
 
     def _chunk(self, span: Span, chunk: Any, size: int) -> None:
         self._call(self._on_chunk, span, size, duplicate(chunk))
 
-    def _call(self, hook: Any, span: Span, size: int, *arguments: object) -> None:
+    def _call(self, hook: Any, span: Span, size: int | None, *arguments: object) -> None:
+        """`size` is that of the arguments, or None where the run itself is the news."""
         try:
             result = untraced_context().run(hook, span.run, *arguments)
         except BaseException as error:
@@ -56,7 +57,7 @@ class InlineHooks:
             report_failure(self.handler, error)
         else:
             if result is not None and inspect.isawaitable(result):  # a plain function that wraps an async one
-                call = mailbox.Call(lambda: result, _CALL_BYTES + size, span.find_loop())
+                call = mailbox.Call(lambda: result, _weight(span, size), span.find_loop())
                 mailbox.post(self.handler, call, LoopMailbox)
 
 
@@ -76,13 +77,17 @@ class DeferredHooks(InlineHooks):
         await waiting.await_room(self.handler)
         self.blocked = False
 
-    def _call(self, hook: Any, span: Span, size: int, *arguments: object) -> None:
+    def _call(self, hook: Any, span: Span, size: int | None, *arguments: object) -> None:
         run, handler = span.run, self.handler
         wants_tree = span.ended and handler.keeps_tree and run.is_root_for(handler)
         function = partial(hook, run if wants_tree else run.record(), *arguments)
         loop = span.find_loop() if self.on_programs_loop else None
-        if mailbox.post(handler, mailbox.Call(function, _CALL_BYTES + size, loop), self._kind):
+        if mailbox.post(handler, mailbox.Call(function, _weight(span, size), loop), self._kind):
             self.blocked = True
+
+
+def _weight(span: Span, size: int | None) -> int:
+    return _CALL_BYTES + (span.state.size() if size is None else size)
 
 
 def hooks_of(handler: CallbackHandler) -> InlineHooks | None:

@@ -23,7 +23,7 @@ from runtree.model.snapshot import Snapshot
 from runtree.model.state import Payload, RunState
 
 type Phase = Literal["whole", "start", "end", "end_with_inputs"]
-type Encoder = Callable[[RunFields, Phase], bytes | None]
+type Encoder = Callable[[RunFields, Phase], bytes]
 type _Job = tuple[Encoder, RunState, Phase, int] | tuple[None, bytes, Phase, int]
 
 LINGER_SECONDS = 0.25
@@ -172,7 +172,7 @@ class Batcher:
             contain(error, "a run could not be encoded")
             self._counters.drop(runs, "they could not be encoded")
             return None
-        return None if data is None else Item(data, runs, is_start=not runs)
+        return Item(data, runs, is_start=not runs)
 
 
 def _payloads(jobs: list[_Job]) -> list[Snapshot]:

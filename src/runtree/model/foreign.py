@@ -5,14 +5,13 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from runtree.model import limits
 from runtree.model.cost import Billing, cost_of
 from runtree.model.entries import FeedbackEntry, RunEntry
 from runtree.model.fields import Json
 from runtree.model.plain import texts_if_plain
 from runtree.model.redaction import DEFAULT_REDACTOR
 from runtree.model.secrets import any_secret
-from runtree.model.snapshot import snapshot
+from runtree.model.snapshot import size_if_clean, snapshot
 from runtree.model.usage import Usage, to_usage
 
 _LABEL_BYTES = 4096
@@ -80,19 +79,9 @@ def _priced(usage: Usage, run: RunEntry, billing: Billing | None) -> Usage:
 def _masked(*values: Json) -> Sequence[Json]:
     """Most values need no change, and one walk and one scan of them all shows that."""
     texts = texts_if_plain(values)
-    if texts is not None and _is_storable(texts) and not any_secret(texts):
+    if texts is not None and size_if_clean(texts) is not None and not any_secret(texts):
         return values
     return [None if value is None else DEFAULT_REDACTOR.view(snapshot(value)) for value in values]
-
-
-def _is_storable(texts: list[str]) -> bool:
-    joined = "".join(texts)
-    if len(joined) > limits.TEXT_BYTES >> 2 or "\0" in joined:  # it must fit in any script
-        return False
-    try:
-        return joined.isascii() or bool(joined.encode("utf-16"))
-    except UnicodeEncodeError:
-        return False
 
 
 def masked_label(text: str) -> str:
