@@ -6,8 +6,10 @@ lazy import json
 from runtree.model.fields import Fields, Json, Message
 lazy from runtree.model.snapshot import whole_snapshot
 
-RENAMED_ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"}
-ROLES = RENAMED_ROLES | {role: role for role in ("system", "user", "assistant", "tool")}
+OWN_ROLES = frozenset({"system", "user", "assistant", "tool"})
+ROLES = {"human": "user", "ai": "assistant", "function": "tool", "developer": "system"} | {
+    role: role for role in OWN_ROLES
+}
 
 
 def message(role: str, content: object, **optional: Any) -> Message:

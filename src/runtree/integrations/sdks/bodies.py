@@ -89,14 +89,14 @@ async def _afollow(call: ModelCall, items: AsyncGenerator[Any, Any], tap: _Tap =
             await call.settle()
 
 
-def _tapped(pieces: Generator[bytes], tap: Callable[[bytes], None]) -> Generator[bytes]:
+def _tapped(pieces: Generator[Any, Any, Any], tap: Callable[[bytes], None]) -> Generator[bytes]:
     with closing(pieces):
         for piece in pieces:
             tap(piece)
             yield piece
 
 
-async def _atapped(pieces: AsyncGenerator[bytes], tap: Callable[[bytes], None]) -> AsyncGenerator[bytes]:
+async def _atapped(pieces: AsyncGenerator[Any, Any], tap: Callable[[bytes], None]) -> AsyncGenerator[bytes]:
     async with aclosing(owned(pieces)):
         async for piece in pieces:
             tap(piece)

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from runtree.model.fields import Message
-from runtree.model.messages import ROLES, message, parse_json
+from runtree.model.fields import Fields, Message
+from runtree.model.messages import OWN_ROLES, message, parse_json
 from runtree.model.providers.api import (
     Api,
     Chunk,
@@ -12,6 +12,7 @@ from runtree.model.providers.api import (
     nonzero,
     object_of,
     objects_of,
+    read_turns,
     reasoning_token,
     text_of,
     tool_definition,
@@ -62,21 +63,30 @@ def _counts(reported: Object) -> Usage | None:
 def _turn_messages(turn: Object) -> list[Message]:
     """Tool results are blocks of a user's turn, and each becomes a message of its own."""
     role, content = text_of(turn.get("role")) or "user", turn.get("content")
-    if type(content) is list:
-        results, rest = [], []
-        for block in content:
-            read = block if type(block) is dict else object_of(block)
-            if read.get("type") == "tool_result":
-                results.append(_tool_result(read))
-            else:
-                rest.append(read)
-        if results:
-            return [*results, message(role, rest)] if rest else results
-        is_text = len(rest) == 1 and rest[0].get("type") == "text" and type(rest[0].get("text")) is str
-        content = rest[0]["text"] if is_text else rest
-    if type(content) is str:  # most of a conversation, which is read again at each call
-        return [Message({"role": ROLES.get(role, role), "content": content})]
-    return [message(role, content)]
+    if type(content) is not list:
+        return [message(role, content)]
+    messages, rest, calls, text, is_usual = [], [], [], "", role in OWN_ROLES
+    for given in content:
+        block = given if type(given) is dict else object_of(given)
+        kind = block.get("type")
+        if kind == "tool_result":
+            messages.append(_tool_result(block))
+            continue
+        rest.append(block)
+        if kind == "text" and type(piece := block.get("text")) is str:
+            text += piece
+        elif kind == "tool_use":
+            calls.append(
+                Fields({"id": block.get("id"), "name": block.get("name"), "arguments": block.get("input")})
+            )
+        else:
+            is_usual = False
+    if rest or not messages:
+        # `message` would give the same for text and tool calls, in twice the time.
+        messages.append(Message({"role": role, "content": text}) if is_usual else message(role, rest))
+        if calls and is_usual:
+            messages[-1]["tool_calls"] = calls
+    return messages
 
 
 def _tool_result(block: Object) -> Message:
@@ -89,8 +99,7 @@ def _tool_result(block: Object) -> Message:
 def _take_messages(request: Object) -> Object:
     system = request.pop("system", None)
     messages = [message("system", system)] if system else []
-    for turn in objects_of(request.pop("messages")):
-        messages += _turn_messages(turn)
+    messages += read_turns(request.pop("messages"), _turn_messages)
     tools = objects_of(request.pop("tools", None))
     return with_tools(
         messages,
@@ -112,10 +121,13 @@ class _MessageReader(Reader):
             self.whole = message("assistant", body["content"])
 
     def read_event(self, event: Object) -> Chunk:
+        # Nearly every event holds a piece of text and no more.
+        if type(delta := event.get("delta")) is dict and delta.get("type") == "text_delta":
+            return text_of(delta.get("text"))
         index = event.get("index")
         match event.get("type"):
             case "content_block_delta":
-                return self._continue_block(index, object_of(event.get("delta")))
+                return self._continue_block(index, object_of(delta))
             case "content_block_start":
                 return self._start_block(index, object_of(event.get("content_block")))
             case "content_block_stop" if index in self._other_blocks:
@@ -127,7 +139,7 @@ class _MessageReader(Reader):
                 self._note_usage(opening)
             case "message_delta":
                 self._note_usage(event)
-                self.finish_reason = object_of(event.get("delta")).get("stop_reason") or self.finish_reason
+                self.finish_reason = object_of(delta).get("stop_reason") or self.finish_reason
                 self.is_complete = bool(self.finish_reason)
             case "error":
                 self.note_failure(event.get("error"))
@@ -148,8 +160,6 @@ class _MessageReader(Reader):
 
     def _continue_block(self, index: object, delta: Object) -> Chunk:
         match delta.get("type"):
-            case "text_delta":
-                return text_of(delta.get("text"))
             case "thinking_delta":
                 return reasoning_token(delta.get("thinking"))
             case "input_json_delta" if text := text_of(delta.get("partial_json")):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from runtree.model.fields import DICT_TYPES, Fields, Json, Message
-from runtree.model.messages import reasoning_part
+from runtree.model.messages import OWN_ROLES, reasoning_part
 from runtree.model.price_list import Terms
 from runtree.model.snapshot import snapshot
 from runtree.model.state import RunType
@@ -83,6 +83,18 @@ def reasoning_token(text: object) -> Message | None:
 def tool_fragment(index: object, arguments: object, call_id: object = None, name: object = None) -> Message:
     fragment = Fields(id=call_id, name=name, arguments=arguments, index=index)
     return Message(role="assistant", content="", tool_calls=[fragment])
+
+
+def read_turns(turns: object, read: Callable[[Object], list[Message]]) -> list[Message]:
+    """Most of a conversation is text in runtree's shape already, and all of it is read at each call."""
+    messages = []
+    for turn in objects_of(turns):
+        role = turn.get("role")
+        if len(turn) == 2 and type(role) is type(turn.get("content")) is str and role in OWN_ROLES:
+            messages.append(Message(turn))
+        else:
+            messages += read(turn)
+    return messages
 
 
 def with_tools(messages: list[Message], tools: list[Object]) -> Object:

@@ -5,7 +5,7 @@ from typing import Any
 
 from runtree.model.fields import Fields, Message
 from runtree.model.joining import join
-from runtree.model.messages import RENAMED_ROLES, ROLES, message, parse_json, reasoning_part, to_message
+from runtree.model.messages import message, parse_json, reasoning_part, to_message
 from runtree.model.providers.api import (
     Api,
     Chunk,
@@ -14,6 +14,7 @@ from runtree.model.providers.api import (
     nonzero,
     object_of,
     objects_of,
+    read_turns,
     reasoning_token,
     text_of,
     tool_definition,
@@ -77,8 +78,6 @@ def _tool_call(call: Object, call_id: object) -> Fields:
 
 def _chat_message(turn: Object, is_chunk: bool = False) -> Message:
     role, content = turn.get("role"), turn.get("content")
-    if len(turn) == 2 and type(role) is str and type(content) is str:
-        return Message(turn, role=ROLES[role]) if role in RENAMED_ROLES else Message(turn)
     if len(turn) == 3 and type(content) is str and _is_tool_result(turn):
         return Message(turn)
     calls = objects_of(turn.get("tool_calls"))
@@ -112,7 +111,9 @@ def _chat_call(call: Object, is_fragment: bool) -> Fields:
 
 
 def _take_chat(request: Object) -> Object:
-    return with_tools(list(map(_chat_message, objects_of(request.pop("messages")))), _tools(request))
+    return with_tools(
+        read_turns(request.pop("messages"), lambda turn: [_chat_message(turn)]), _tools(request)
+    )
 
 
 class _OpenAIReader(Reader):
