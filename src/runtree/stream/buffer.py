@@ -57,7 +57,7 @@ class Buffer:
         self._unwaited_from: int | None = None
         self.is_closed = False
         self._turn_at = math.inf
-        self._sleeper: Callable[[], None] | None = None  # wakes the reader
+        self._sleeper: threading.Lock | asyncio.Future[None] | None = None
         self._wake_producers: list[Callable[[], None]] = []
         self._reader_thread: int | None = None
         self._reader_task: asyncio.Task[Any] | None = None
@@ -114,8 +114,8 @@ class Buffer:
     def take(self) -> list[Item]:
         """Block until there are items. None are left once it is closed."""
         self.expect_reader(None)
-        while (items := self._take((woken := _held_lock()).release)) is None:
-            woken.acquire()
+        while (items := self._take(sleeper := _held_lock())) is None:
+            sleeper.acquire()
         return items
 
     async def atake(self) -> list[Item]:
@@ -124,11 +124,11 @@ class Buffer:
             self.expect_reader(loop)
         if self._is_burst:
             await self._gather(loop)
-        woken = None if self._items else loop.create_future()
-        while (items := self._take(woken and waker(woken))) is None:
-            if woken is not None:
-                await woken
-            woken = None if self._items else loop.create_future()
+        sleeper = None if self._items else loop.create_future()
+        while (items := self._take(sleeper)) is None:
+            if sleeper is not None:
+                await sleeper
+            sleeper = None if self._items else loop.create_future()
         self._turns += 1
         if self._turns > _PROMPT_TURNS:
             now = time()
@@ -144,11 +144,11 @@ class Buffer:
         with self.lock:
             if self.blocked or self.is_closed or time() > self._turn_at:
                 return
-            self._sleeper = wake = waker(woken := loop.create_future())
+            self._sleeper = sleeper = loop.create_future()
             self._is_gathering = True
-        timer = loop.call_later(_TURN_SECONDS, wake)
+        timer = loop.call_later(_TURN_SECONDS, _complete, sleeper)
         try:
-            await woken
+            await sleeper
         finally:
             self._is_gathering = False
             timer.cancel()
@@ -184,8 +184,8 @@ class Buffer:
         if self.cancellation is not None:
             self.cancellation.check()
 
-    def _take(self, sleeper: Callable[[], None] | None) -> list[Item] | None:
-        """The queued items, or None, in which case the next `put` calls `sleeper`."""
+    def _take(self, sleeper: threading.Lock | asyncio.Future[None] | None) -> list[Item] | None:
+        """The queued items, or None, in which case the next `put` wakes `sleeper`."""
         with self.lock:
             self._sleeper = sleeper
             self._size = self._taken_size = self._size - self._taken_size
@@ -200,9 +200,18 @@ class Buffer:
             return items
 
     def _wake_reader(self) -> None:
+        """Not through `waker`: with many streams, its closures keep the garbage collector busy."""
         sleeper, self._sleeper = self._sleeper, None
-        if sleeper is not None:
-            sleeper()
+        if isinstance(sleeper, threading.Lock):
+            sleeper.release()
+        elif sleeper is not None:
+            try:
+                if get_ident() == self._reader_thread:
+                    _complete(sleeper)
+                else:
+                    sleeper.get_loop().call_soon_threadsafe(_complete, sleeper)
+            except RuntimeError:
+                return  # the loop is closed, so nothing waits
 
     def _is_full(self) -> bool:
         return self._size > WAIT_BYTES and not (self.is_closed or self.is_cancelled)
@@ -242,6 +251,11 @@ class Buffer:
                     "move the code that makes them to a thread, or make it async"
                 )
             )
+
+
+def _complete(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
 
 
 def _held_lock() -> threading.Lock:

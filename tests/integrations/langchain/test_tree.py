@@ -293,6 +293,12 @@ def test_a_reply_names_a_model_that_had_no_name_or_price(collector, way, count, 
     assert (run.model, run.usage["cost"]) == (model, pytest.approx(dollars / 1000))
 
 
+async def test_a_call_may_choose_its_model(collector):
+    assert await Text().ainvoke("hi", model="small") == "one two"
+    assert (await Chat().bind(model="large").ainvoke("hi")).content == "Hello there"
+    assert [run.model for run in collector.traced_runs] == ["small", "large"]
+
+
 def test_a_model_with_no_usage_reports_none(collector):
     model = Chat()
     list(model.stream("hi"))

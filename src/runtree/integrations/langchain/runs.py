@@ -36,7 +36,7 @@ class LangChainSpan(Span):
             self.feeder = feeder
         if self.feeder is feeder:
             # A parser's tokens are of a subclass of str, which would take a whole snapshot each.
-            is_text = converter_for(type(chunk)) is str.__str__
+            is_text = issubclass(kind := type(chunk), str) and converter_for(kind) is str.__str__
             self.emit(str.__str__(chunk) if is_text else chunk)
 
     def end(
