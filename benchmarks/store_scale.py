@@ -50,7 +50,9 @@ def queries(store):
         "list 50 traces with errors": lambda: store.traces(Filter(has_error=True)),
         "list 50 model runs": lambda: store.runs(Filter(run_type="chat_model")),
         "search for a word in 10 traces": lambda: store.traces(Filter(q=MARKED)),
-        "search for a word in every 500th trace": lambda: store.traces(Filter(q=agent_traces.RARE_WORD)),
+        "find 8 traces by a word in every 500th": lambda: store.traces(
+            Filter(q=agent_traces.RARE_WORD), limit=8
+        ),
         "search for a common word": lambda: store.traces(Filter(q="python")),
         "search for a Chinese word": lambda: store.traces(Filter(q="解释")),
         "open a trace of 2,000 runs": lambda: store.tree(large[0].trace_id),
@@ -68,7 +70,7 @@ def measure(runs):
             return seconds | {title: cpu_seconds(work) for title, work in queries(store).items()}, size
 
 
-def table(runs=20_000):
+def table(runs=40_000):
     (small, small_bytes), (large, large_bytes) = measure(runs), measure(10 * runs)
     yield f"| CPU time to | at {runs:,} runs | at {10 * runs:,} | ratio |\n|---|--:|--:|--:|"
     for title, seconds in small.items():

@@ -8,9 +8,8 @@ from starlette.responses import Response
 from xxhash import xxh3_64_hexdigest
 
 from runtree.server.operations import Operations, Options, options_of
-from runtree.server.queries import trace_id_in, visible_tree
-from runtree.server.replies import json_reply
-from runtree.server.routing import access_of, read
+from runtree.server.queries import answer, trace_id_in, visible_tree
+from runtree.server.routing import access_of
 from runtree.store.base import Store
 from runtree.store.results import Feedback, RunRow, Trace
 from runtree.wire.records import encode
@@ -45,14 +44,14 @@ class TreeBlocks(Struct):
 async def get_blocks(request: Request) -> Response:
     trace_id, have = trace_id_in(request), set(options_of(request, BlocksOptions).have)
 
-    def answer(store: Store) -> Response:
+    def in_blocks(store: Store) -> TreeBlocks:
         tree, blocks = visible_tree(store, access_of(request), trace_id), []
         for runs in _split(tree.runs):
             digest = xxh3_64_hexdigest(encode(runs))
             blocks.append(Block(digest, None if digest in have else runs))
-        return json_reply(TreeBlocks(tree.trace, blocks, tree.feedback))
+        return TreeBlocks(tree.trace, blocks, tree.feedback)
 
-    return await read(request, answer)
+    return await answer(request, in_blocks)
 
 
 def _split(runs: list[RunRow]) -> Iterator[list[RunRow]]:

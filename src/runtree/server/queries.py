@@ -60,7 +60,7 @@ async def list_traces(request: Request) -> Response:
 @OPERATIONS.add("GET", "/api/traces/{trace_id}", "A trace's runs in tree order, without bodies", reply=Tree)
 async def get_tree(request: Request) -> Response:
     trace_id = trace_id_in(request)
-    return await _answer(request, lambda store: visible_tree(store, access_of(request), trace_id))
+    return await answer(request, lambda store: visible_tree(store, access_of(request), trace_id))
 
 
 @OPERATIONS.add(
@@ -72,7 +72,7 @@ async def get_tree(request: Request) -> Response:
 )
 async def get_bodies(request: Request) -> Response:
     trace_id, span_ids = trace_id_in(request), options_of(request, BodiesOptions).span_id or None
-    return await _answer(
+    return await answer(
         request,
         lambda store: api_bodies.Bodies(
             store.bodies(trace_id, span_ids) if is_visible(store, access_of(request), trace_id) else []
@@ -88,7 +88,7 @@ async def get_bodies(request: Request) -> Response:
 )
 async def get_texts(request: Request) -> Response:
     trace_id = trace_id_in(request)
-    return await _answer(
+    return await answer(
         request,
         lambda store: store.texts(trace_id) if is_visible(store, access_of(request), trace_id) else {},
     )
@@ -151,7 +151,7 @@ async def list_projects(request: Request) -> Response:
 async def locate(request: Request) -> Response:
     asked = options_of(request, LocateOptions)
     project = access_of(request).narrowed(asked.project)
-    return await _answer(
+    return await answer(
         request,
         lambda store: api_bodies.Found(store.locate(asked.prefix, project=project, limit=asked.limit)),
     )
@@ -161,7 +161,7 @@ async def locate(request: Request) -> Response:
 async def get_changes(request: Request) -> Response:
     asked = options_of(request, ChangesOptions)
     project = access_of(request).narrowed(asked.project)
-    return await _answer(request, lambda store: store.changes(asked.cursor, project=project))
+    return await answer(request, lambda store: store.changes(asked.cursor, project=project))
 
 
 def trace_id_in(request: Request) -> str:
@@ -188,6 +188,6 @@ def no_trace(trace_id: str) -> HTTPException:
     return HTTPException(404, f"{api_bodies.NO_TRACE} {trace_id}")
 
 
-async def _answer(request: Request, query: Callable[[Store], object]) -> Response:
+async def answer(request: Request, query: Callable[[Store], object]) -> Response:
     """Encodes off the loop too, since the answer may be large."""
     return await read(request, lambda store: json_reply(query(store)))

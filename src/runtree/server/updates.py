@@ -1,10 +1,8 @@
 """The part of runtree's API that writes and deletes."""
 
 import codecs
-import time
 import uuid
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
@@ -13,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from runtree.model import ids
 from runtree.model.entries import Entry, FeedbackEntry, RunEntry
 from runtree.model.fields import Json
 from runtree.model.options import check_run_id, check_trace_id
@@ -83,7 +82,7 @@ async def post_feedback(request: Request) -> Response:
     for refusal in await write(request, [entry]):
         raise HTTPException(422, refusal.reason)
     fields = {name: getattr(entry, name) for name in Feedback.__struct_fields__ if name != "time"}
-    return json_reply(Feedback(**fields, time=datetime.fromtimestamp(entry.time_us / 1e6, UTC)))
+    return json_reply(Feedback(**fields, time=ids.to_datetime(entry.time_us)))
 
 
 @OPERATIONS.add("DELETE", "/api/traces/{trace_id}", "Erase a trace", reply=api_bodies.Deleted)
@@ -174,7 +173,7 @@ def _check_header(line: bytes) -> None:
 def _decode_feedback(body: bytes) -> FeedbackEntry:
     limits.check_nesting(body)
     given = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=NewFeedback)
-    entry = FeedbackEntry(**msgspec.to_builtins(given), time_us=time.time_ns() // 1000)
+    entry = FeedbackEntry(**msgspec.to_builtins(given), time_us=ids.now_us())
     entry.run_id = check_run_id(entry.run_id)
     entry.trace_id = check_trace_id(entry.trace_id) if entry.trace_id else None
     return adopt(entry)

@@ -5,6 +5,7 @@ Erasing a text from the index takes the very same terms, so a change here needs 
 
 import re
 import sys
+from array import array
 from collections.abc import Iterable
 from itertools import batched, filterfalse
 
@@ -25,8 +26,12 @@ def _size(part: str) -> int:
 
 
 def _terms_of_part(part: str) -> str:
-    size = _size(part)
-    return " ".join([part[start : start + size] for start in range(len(part) - part.isascii())])
+    """Fills in all first letters at once, then all second ones: a Chinese part is a whole sentence."""
+    size, count = _size(part), len(part) - part.isascii()
+    letters, terms = array("w", part + " " * size), array("w", " ") * (count * (size + 1))
+    for place in range(size):
+        terms[place :: size + 1] = letters[place : place + count]
+    return terms.tounicode().rstrip(" ")
 
 
 class _TermsByWord(dict[bytes, str]):
