@@ -189,6 +189,7 @@ class Outbox:
             if setback.may_be_content and batch.file is not None:
                 self._single_out(batch, setback.cause)
             self._has_just_delivered = False
+            self._changed.notify_all()  # the one thread that stays may be an idle one
             now, self._cause, self._is_refused = time.monotonic(), setback.cause, not setback.cause
             backoff = min(_FIRST_BACKOFF_SECONDS * 2 ** min(self._setbacks, 10), _LONGEST_BACKOFF_SECONDS)
             self._setbacks += 1

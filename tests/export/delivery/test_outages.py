@@ -10,7 +10,11 @@ from tests.export.delivery.conftest import LangSmith
 from tests.export.langsmith_mock import Refusal
 
 TEN = [str(number) for number in range(10)]
-QUICK_RETRIES = "from runtree.export import outbox; outbox._LONGEST_BACKOFF_SECONDS = 0.01\n"
+QUICK_RETRIES = """
+from runtree.export import outbox, shutdown
+outbox._LONGEST_BACKOFF_SECONDS, shutdown.EXIT_STALL_SECONDS = 0.01, 0.5
+outbox.IDLE_SECONDS = 600  # a retry that is left to an idle thread would never come
+"""
 
 # OTLP retries no 500, and sends no starts.
 only_langsmith = pytest.mark.parametrize("backend", [LangSmith], indirect=True)
