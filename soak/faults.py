@@ -30,6 +30,8 @@ def fill_both_disks(site: Site, clients: Clients, runs: int) -> None:
     site.restart_worker()
     site.spool.free()
     site.store.free()
+    if site.server.poll() is not None:
+        site.start_server()
 
 
 FAULTS = (restart_a_worker, kill_the_server, fill_both_disks)

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -62,8 +61,14 @@ class Site:
         self.until(f"{runs:,.0f} runs", lambda: self.runs() >= runs, float("inf"))
 
     def start_server(self) -> None:
+        """On a full disk it may refuse to start."""
+        (self.folder / "server.log").touch()
+        starts = self.log("server").count(" is serving ")
         self.server = self._launch("server", "runtree", "serve", f"--db={self.db}", f"--port={SERVER_PORT}")
-        self.until("the server to listen", _server_listens)
+        self.until(
+            "the server to start",
+            lambda: self.log("server").count(" is serving ") > starts or self.server.poll() is not None,
+        )
 
     def kill_server(self) -> None:
         if self.server.poll() is not None:
@@ -110,11 +115,6 @@ class Site:
             )
         self._stack.callback(_kill_with_children, process)
         return process
-
-
-def _server_listens() -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", SERVER_PORT)) == 0
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -207,6 +207,18 @@ def test_a_full_disk_is_an_error_and_loses_nothing_else(path, store):
     assert numbers(store.traces()) == [3, 2, 1]
 
 
+def test_a_disk_too_full_to_open_the_store_is_named_as_the_cause(path, tmp_path):
+    with open_store(path) as store:
+        keep(store, run(1))
+    source = f"""
+        import resource, runtree, sys
+        sys.dont_write_bytecode = True
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        runtree.open_store({str(path)!r})
+    """
+    assert run_program(tmp_path, source, check=False).stderr.endswith("its disk is full\n")
+
+
 def test_a_lock_that_is_never_released_stops_only_writes(path, store, monkeypatch):
     monkeypatch.setattr(connections, "BUSY_SECONDS", 0.1)
     with closing(sqlite3.connect(path, isolation_level=None)) as other:

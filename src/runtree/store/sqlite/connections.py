@@ -115,6 +115,8 @@ class Database:
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code == sqlite3.SQLITE_NOTADB:
                     raise self._no_database() from None
+                if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHMSIZE:
+                    raise StoreError(f"cannot {action} {self.path}: its disk is full") from error
                 if code not in _BUSY:
                     raise StoreError(f"cannot {action} {self.path}: {error}") from error
                 if has_begun or time.monotonic() > deadline:
