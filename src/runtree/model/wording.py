@@ -1,16 +1,19 @@
 """How runs' values read in a terminal or a page."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 lazy import json
+lazy from json.encoder import encode_basestring
 
 from runtree.model.fields import Json
 from runtree.model.usage import UNPRICED, Usage
 
 _CONTROLS = [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
 _ESCAPED = {code: f"\\u{code:04x}" for code in _CONTROLS} | {9: "\\t", 10: "\\n", 13: "\\r"}
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 
 
 def printable(text: str) -> str:
@@ -26,9 +29,9 @@ def printable_lines(text: str) -> list[str]:
 def shorten(text: str, columns: int) -> str:
     """A printable line of at most this width. Chinese characters and emoji take two columns."""
     text = printable(text[: columns + 1])
-    if width(text) <= columns:
+    if (needed := width(text)) <= columns:
         return text
-    if text.isascii():
+    if needed == len(text):
         return text[: max(columns - 3, 0)] + "..."
     used = 3
     for index, character in enumerate(text):
@@ -39,7 +42,10 @@ def shorten(text: str, columns: int) -> str:
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_character_width, text))
+    if text.isascii():
+        return len(text)
+    others = _NOT_ASCII.findall(text)
+    return len(text) - len(others) + sum(map(_character_width, others))
 
 
 @lru_cache(8192)
@@ -97,4 +103,4 @@ def cost(usage: Usage | None) -> str:
 
 
 def _json_start(value: Json, columns: int) -> str:
-    return json.dumps(value[: columns + 1] if isinstance(value, str) else value, ensure_ascii=False)
+    return encode_basestring(value[: columns + 1]) if isinstance(value, str) else json.dumps(value)
