@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import genai_prices
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import runtree
@@ -102,6 +102,7 @@ def test_a_given_cost_stands_and_a_worked_out_one_follows_the_counts():
 
 
 @settings(max_examples=400)
+@example(("google", "gemini-3.8-live"), [0, 1, 0, 0, 1, 0, 0, 0, 0])  # audio has a rate, and the cache none
 @given(st.sampled_from(LISTED), st.lists(st.sampled_from([0, 0, 1, 977, 150_000]), min_size=9, max_size=9))
 def test_the_sum_is_the_librarys_own(listed, numbers):
     assume(any(numbers))

@@ -19,6 +19,7 @@ _PART_OF = {
     "output_audio_tokens": "output_tokens",
     "output_reasoning_tokens": "output_tokens",
 }
+_OVERLAPPING = frozenset({"input_audio_tokens", "cache_read_tokens"})
 UNITS = (*_PART_OF, "input_tokens", "output_tokens", "web_searches", "requests")
 
 
@@ -29,7 +30,7 @@ class Tariff(NamedTuple):
     def cost(self, counts: Counts) -> float | None:
         """A part with no rate of its own is paid for with its whole. None where the counts cannot tell."""
         rates = self.rates[bisect_left(self.tier_ends, counts["input_tokens"])]
-        if "input_audio_tokens" in counts and "input_audio_tokens" in rates and "cache_read_tokens" in counts:
+        if counts.keys() >= _OVERLAPPING and rates.keys() >= _OVERLAPPING:
             return None  # how much of the audio was cached is unknown
         dollars, left = rates.get("requests", 0.0), counts.copy()
         for unit in UNITS:
