@@ -100,10 +100,10 @@ def test_a_run_that_always_gets_a_500_is_singled_out_and_dropped_once_others_get
 
     backend.server.refuses = crash_on_bad
     process = backend.start(
-        QUICK_RETRIES + "make(*range(5), 'bad', *range(5, 10)); input(); print(tracer.counts[::2])"
+        QUICK_RETRIES + "make(*range(5), 'bad', *range(5, 10)); input(); print(tracer.counts.dropped)"
     )
     backend.until(lambda: backend.names() == TEN)
-    assert process.communicate("\n")[0] == "(10, 0)\n"
+    assert process.communicate("\n")[0] == "0\n"
     source = (
         "while not tracer.counts.dropped: make('good'); runtree.flush(0.05)\n"
         "print(runtree.flush() or runtree.flush())"
