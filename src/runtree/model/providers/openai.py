@@ -165,7 +165,10 @@ class _ChatReader(_OpenAIReader):
         return _chat_message(object_of(choice.get("message")))
 
     def _chunk(self, choice: Object) -> Chunk:
-        chunk = _chat_message(object_of(choice.get("delta")), is_chunk=True)
+        delta = object_of(choice.get("delta"))
+        if len(delta) == 2 and "role" in delta and type(text := delta.get("content")) is str:
+            return text  # some servers repeat the role with each token
+        chunk = _chat_message(delta, is_chunk=True)
         return chunk if len(chunk) > 2 else text_of(chunk["content"])
 
 
