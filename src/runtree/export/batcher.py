@@ -48,7 +48,8 @@ class Batcher:
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._thread: threading.Thread | None = None
-        self._is_hurried = self._is_stalled = False
+        self._hurried = threading.Event()
+        self._is_stalled = False
 
     def announce_later(self, run: Run, encode: Encoder) -> None:
         """Most runs end before the next batch, and are then sent once."""
@@ -79,8 +80,7 @@ class Batcher:
             self._announce()
             if self._jobs:
                 self._start()
-                self._is_hurried = True
-                self._changed.notify_all()
+                self._hurried.set()
             return self.added
 
     def abandon(self) -> None:
@@ -98,9 +98,8 @@ class Batcher:
         self._append(job)
         if self._thread is None:
             self._start()
-        if self._size > _EAGER_BYTES and not self._is_hurried:
-            self._is_hurried = True
-            self._changed.notify_all()
+        if self._size > _EAGER_BYTES and not self._hurried.is_set():
+            self._hurried.set()
 
     def _append(self, job: _Job) -> None:
         self._jobs.append(job)
@@ -131,14 +130,14 @@ class Batcher:
     def _work(self) -> None:
         self.busy_at = time.monotonic()
         while True:
+            self._hurried.wait(LINGER_SECONDS)
             with self._lock:
-                if not self._is_hurried:
-                    self._changed.wait(LINGER_SECONDS)
+                self._hurried.clear()
                 self._announce()
                 if not self._jobs and time.monotonic() - self.busy_at > IDLE_SECONDS:
-                    self._thread, self._is_hurried = None, False
+                    self._thread = None
                     return
-                self._is_hurried, goal = False, self.added
+                goal = self.added
             while self.passed_on < goal:
                 self._pass_on_some()
                 self.busy_at = time.monotonic()

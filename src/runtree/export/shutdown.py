@@ -10,10 +10,9 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
-from typing import Any
 
 from runtree.core import flushing, span
-from runtree.core.imports import when_imported
+from runtree.export import missed_signals
 from runtree.export.delivery import Delivery, Goal, all_deliveries
 from runtree.export.threads import start_thread
 from runtree.model.forks import after_fork
@@ -31,7 +30,6 @@ _SERVERLESS_VARIABLES = (
     "VERCEL_REGION",
 )
 _POLL_SECONDS = 0.002
-_WAKE_SECONDS = 0.5
 _MOST_DEFERRALS = 200
 
 _is_serverless = any(map(os.environ.get, _SERVERLESS_VARIABLES))
@@ -82,26 +80,7 @@ def watch_sigterm() -> None:
         with suppress(ValueError):  # a subinterpreter
             if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
                 signal.signal(signal.SIGTERM, _on_sigterm)
-                when_imported("multiprocessing.synchronize", _wake_waiting_workers)
-
-
-@functools.cache
-def _wake_waiting_workers(synchronize: Any) -> None:
-    """Python sees a signal that comes just before a wait only once the wait ends.
-
-    `Pool.terminate` takes the lock that its workers are about to wait for, and then signals and joins them.
-    """
-    enter, current_process = synchronize.SemLock.__enter__, synchronize.process.current_process
-
-    @functools.wraps(enter)
-    def enter_wakefully(lock: Any) -> Any:
-        if not current_process().daemon:
-            return enter(lock)
-        while not lock._semlock.acquire(True, _WAKE_SECONDS):
-            pass
-        return True
-
-    synchronize.SemLock.__enter__ = enter_wakefully
+                missed_signals.guard(_on_sigterm)
 
 
 @functools.wraps(_raise_signal)

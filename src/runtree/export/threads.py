@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import cast
 
 from runtree.core.context import untraced_context
+from runtree.export import missed_signals
 from runtree.model.faults import contain
 
 IDLE_SECONDS = 5.0
@@ -17,6 +18,7 @@ _NO_FORK_WARNING = "ignore", _FORK_WARNING, DeprecationWarning, None, 0
 
 
 def start_thread(work: Callable[[], None], name: str) -> threading.Thread | None:
+    missed_signals.watch()
     thread = threading.Thread(target=work, name=name, daemon=True, context=untraced_context())
     try:
         thread.start()
@@ -35,7 +37,9 @@ def _warn_only_of_others() -> None:
     if _NO_FORK_WARNING in filters:
         filters.remove(_NO_FORK_WARNING)
     others = [thread for thread in threading.enumerate() if thread.ident != threading.get_ident()]
-    if others and all(thread.name.startswith("runtree-export") for thread in others):
+    if (others or missed_signals.is_watching) and all(
+        thread.name.startswith("runtree-export") for thread in others
+    ):
         filters.insert(0, _NO_FORK_WARNING)
 
 

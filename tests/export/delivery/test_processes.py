@@ -252,6 +252,44 @@ def test_a_program_started_during_the_last_flush_does_not_ignore_sigterm(backend
     assert process.communicate(timeout=30)[0] == f"{-signal.SIGTERM}\n"
 
 
+@pytest.mark.parametrize(
+    "start",
+    ["", "make('task')", "if os.fork(): os._exit(-os.waitstatus_to_exitcode(os.wait()[1]))\nmake('task')"],
+    ids=["idle", "busy", "forked"],
+)
+def test_a_program_does_not_sleep_through_sigterm(backend, start):
+    rest = """
+        import signal, threading
+        threading.Timer(0.3, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+        time.sleep(100)
+    """
+    process = backend.start(start + textwrap.dedent(rest))
+    assert abs(process.wait(30)) == signal.SIGTERM
+    assert (backend.names(), process.stderr.read()) == (["task"] if start else [], "")
+
+
+def test_a_handler_that_steps_aside_after_one_sigterm_survives_it(backend):
+    source = """
+        import signal
+        earlier = signal.signal(signal.SIGTERM, lambda *_: signal.signal(signal.SIGTERM, earlier))
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.5)
+        print("alive")
+    """
+    assert backend.run(source) == ("alive", [])
+
+
+def test_a_programs_own_wakeup_pipe_stays(backend):
+    source = """
+        import signal
+        os.set_blocking(own := os.pipe()[1], False)
+        signal.set_wakeup_fd(own)
+        runtree.configure(handlers=[exporter()])
+        print(signal.set_wakeup_fd(-1) == own)
+    """
+    assert backend.run(source, attach=False) == ("True", [])
+
+
 def test_sigterm_during_the_exit_flush(backend):
     backend.server.hang()
     process = backend.start("make(*range(4))")
@@ -314,6 +352,7 @@ def test_a_tracer_for_each_request_leaves_nothing_behind(backend):
         import threading
         from runtree.export import batcher, outbox
         batcher.IDLE_SECONDS = outbox.IDLE_SECONDS = 0.1
+        exporter()  # the first opens the process's one wake-up pipe
         files, most_threads = len(os.listdir("/dev/fd")), 0
         for number in range(300):
             with runtree.tracing(handlers=[exporter()]):
