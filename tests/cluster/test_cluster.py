@@ -130,7 +130,7 @@ def test_a_file_is_copied_in(deployment, tmp_path):
     command = "-m", "runtree", "copy", tmp_path / "traces.db", deployment.cluster.address, "--json"
     counts = {"traces": 400, "runs": 800, "feedback": 1, "tokens": 1, "deleted": 0, "faults": 0}
     for present in (0, 400):
-        assert json.loads(run_python(*command).stdout) == counts | {"present": present}
+        assert json.loads(run_python(*command).stdout) == counts | {"present": present, "revoked": 0}
     tree = deployment.balancer.http.get(f"/api/traces/{tops[0].id}", headers=key).json()
     assert (len(tree["runs"]), tree["trace"]["feedback"]) == (2, {"tone": 1})
 
