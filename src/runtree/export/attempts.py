@@ -7,7 +7,7 @@ import msgspec
 
 from runtree.export.counters import Counters
 from runtree.export.sender import Connection, Reply, Sender
-from runtree.export.spool import Item, drop
+from runtree.export.spool import Item, drop, runs_in
 from runtree.model.wording import shorten
 
 REFUSED_PAUSE_SECONDS = 60.0
@@ -43,7 +43,7 @@ def deliver(
     while parts:
         part = parts.pop()
         reply = sender.send(connection, [item.data for item in part])
-        status, runs = reply.status, sum(item.runs for item in part)
+        status, runs = reply.status, runs_in(part)
         if setback := _setback(reply, sender, counters):
             return setback
         if status in _ABOUT_CONTENT and len(part) > 1:

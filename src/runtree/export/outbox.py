@@ -11,7 +11,7 @@ from functools import partial
 from runtree.export.attempts import Setback, deliver
 from runtree.export.counters import Counters
 from runtree.export.sender import Connection, Sender
-from runtree.export.spool import Item, Spool, drop
+from runtree.export.spool import Item, Spool, drop, runs_in
 from runtree.export.threads import IDLE_SECONDS, start_thread
 from runtree.model.faults import contain
 from runtree.model.limits import MIB
@@ -225,7 +225,7 @@ class Outbox:
                 self._spool_error = str(error)
             else:
                 if earlier is None:
-                    self._counters.add("spooled", _runs_in(batch.items))
+                    self._counters.add("spooled", runs_in(batch.items))
                 else:
                     self._spool.remove(earlier)
         if batch.file is not None:
@@ -258,7 +258,3 @@ class Outbox:
 
 def _size_of(items: list[Item]) -> int:
     return sum([len(item.data) for item in items]) + len(items) * _ITEM_BYTES
-
-
-def _runs_in(items: list[Item]) -> int:
-    return sum([item.runs for item in items])

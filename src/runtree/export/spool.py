@@ -54,8 +54,12 @@ class Entry(NamedTuple):
     suffix: str  # of a file that is claimed, half written or corrupt
 
 
+def runs_in(items: list[Item]) -> int:
+    return sum([item.runs for item in items])
+
+
 def drop(items: list[Item], counters: Counters, reason: str, detail: str = "") -> None:
-    counters.drop(sum([item.runs for item in items]), reason, detail)
+    counters.drop(runs_in(items), reason, detail)
     counters.drop(sum([item.is_start for item in items]), reason, detail, what="run start")
 
 
@@ -84,7 +88,7 @@ class Spool:
     def write(self, items: list[Item]) -> str:
         """Returns the file's name, or raises `OSError`."""
         content = _HEADER + zstd.compress(msgspec.msgpack.encode(items), options=_ZSTD)
-        runs = sum(item.runs for item in items)
+        runs = runs_in(items)
         name = f"{items[0].stamp:020}-{self._destination}-{runs}-{len(content)}-{os.urandom(6).hex()}.v1"
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         self._make_room(len(content) + _BLOCK_BYTES)
