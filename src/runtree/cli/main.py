@@ -44,9 +44,8 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(**options)
 
     def error(self, message: str) -> NoReturn:
-        message = re.sub(
-            r"://\S*@", "://", message
-        )  # argparse quotes words, and an address may hold a password
+        # argparse quotes words, and an address may hold a password.
+        message = re.sub(r"://\S*@", "://", message)
         self.exit(2, f"{self.prog}: error: {printable(message)}\n")
 
 
